@@ -1,0 +1,91 @@
+//! Finds where the sentences of one prose block end.
+//!
+//! `sentencex` finds the candidate punctuation and judges it (see [`stop`]). Its whole-text
+//! driver is not used: that is quadratic in a paragraph's length, and never splits inside a
+//! quotation, brackets or a list item, where prompts hold whole documents.
+
+use sentencex::languages::{English, Language};
+
+use super::chars::{self, is_closer};
+use super::{inline_list, line, spans, stop};
+
+/// Ascending offsets at which to cut `text`.
+pub(super) fn cuts(text: &str) -> Vec<usize> {
+    let mut cuts = Vec::new();
+    let mut start = 0;
+    for item in inline_list::item_starts(text) {
+        cut_item(&text[start..item], start, &mut cuts);
+        cuts.push(item);
+        start = item;
+    }
+    cut_item(&text[start..], start, &mut cuts);
+    cuts
+}
+
+fn cut_item(text: &str, offset: usize, cuts: &mut Vec<usize>) {
+    let mut marks = English {}
+        .get_sentence_break_regex()
+        .find_iter(text)
+        .peekable();
+    if marks.peek().is_none() {
+        return;
+    }
+    let mut spans = spans::protected(text).into_iter().peekable();
+    // Punctuation before this offset is part of a list marker or of the last sentence's end.
+    let mut settled = after_markers(text, 0);
+    for mark in marks {
+        if mark.start() < settled {
+            continue;
+        }
+        let end = after_closers(text, mark.end());
+        while spans.next_if(|span| span.end <= end).is_some() {}
+        let protected = spans.peek().is_some_and(|span| span.start < mark.start());
+        if end < text.len() && !protected && stop::ends_sentence(text, mark.range(), end) {
+            cuts.push(offset + end);
+            settled = after_markers(text, end);
+        }
+    }
+}
+
+/// Skips the quote marks, bullet and number that open a sentence, as in `> - 2. Stir`.
+fn after_markers(text: &str, start: usize) -> usize {
+    let mut rest = &text[start..];
+    for _ in 0..2 {
+        rest = rest.trim_start_matches(|c| chars::is_blank(c) || c == '>' || c == '#');
+        let (marker, after) = rest.split_at(line::marker_len(rest));
+        // In "It is 5. 12. That is all", a number is a marker only if something follows it.
+        if !after.is_empty() {
+            rest = &rest[marker.len()..];
+        }
+    }
+    text.len() - rest.len()
+}
+
+/// Skips the closing marks and citations that belong to a sentence, as in `done." [3]`.
+fn after_closers(text: &str, start: usize) -> usize {
+    let mut rest = &text[start..];
+    loop {
+        let next = rest
+            .strip_prefix(is_closer)
+            .or_else(|| rest.strip_prefix("\\)"))
+            .or_else(|| rest.strip_prefix("\\]"))
+            .or_else(|| after_end_tag(rest))
+            .or_else(|| after_citation(rest));
+        match next {
+            Some(next) => rest = next,
+            None => return text.len() - rest.len(),
+        }
+    }
+}
+
+fn after_end_tag(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("</")?;
+    rest.trim_start_matches(char::is_alphanumeric)
+        .strip_prefix('>')
+}
+
+fn after_citation(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix(' ').unwrap_or(text).strip_prefix('[')?;
+    let rest = inside.trim_start_matches(|c: char| c.is_ascii_digit() || "^,-– ".contains(c));
+    rest.strip_prefix(']').filter(|_| rest.len() < inside.len())
+}

@@ -1,0 +1,92 @@
+//! Tells a line break that only wraps prose from one that ends a unit.
+
+use super::chars::{self, ends_sentence};
+use super::line::{Kind, Line};
+
+/// Text is hardly ever wrapped narrower or wider than this, in characters.
+const MIN_WIDTH: usize = 30;
+const MAX_WIDTH: usize = 140;
+/// A line this wide that is followed by one as wide was filled to a margin.
+const FULL_WIDTH: usize = 60;
+/// How many lines a wrapped sentence may run on before its final punctuation shows.
+const LOOK_AHEAD: usize = 8;
+
+/// Words that do not end a phrase.
+const DANGLING: &[&str] = &[
+    "a", "an", "and", "are", "as", "at", "because", "between", "but", "by", "for", "from", "if",
+    "into", "is", "its", "my", "of", "or", "our", "than", "the", "their", "to", "was", "were",
+    "which", "with", "your",
+];
+
+/// Whether the first line of `rest` carries on the last line of `paragraph`.
+pub(super) fn continues(paragraph: &[Line], rest: &[Line]) -> bool {
+    let (Some(last), Some(next)) = (paragraph.last(), rest.first()) else {
+        return false;
+    };
+    if next.kind != Kind::Plain || next.quoted != last.quoted {
+        return false;
+    }
+    if is_code(last.body) || is_code(next.body) || last.body.ends_with([':', '：', '*', '>']) {
+        return false;
+    }
+    let width = last.body.chars().count();
+    let lower_case = next
+        .body
+        .trim_start_matches(['(', '"', '“'])
+        .starts_with(char::is_lowercase);
+    let last_word = last.body.rsplit(' ').next().unwrap_or_default();
+    if ends_sentence(last.body) {
+        return matches!(
+            last_word,
+            "e.g." | "i.e." | "Mr." | "Mrs." | "Ms." | "Dr." | "vs."
+        );
+    }
+    let dangles = DANGLING.contains(&last_word) && last.body.contains(' ');
+    if dangles && (width >= MIN_WIDTH || (lower_case && ends_ahead(rest))) {
+        return lower_case || ends_ahead(rest);
+    }
+    // A wrapper breaks a line only when the next word does not fit.
+    let next_width = next.body.chars().count();
+    let next_word = next.body.chars().take_while(|&c| c != ' ').count();
+    let filled = (width + next_word) * 4 >= next_width * 3;
+    if !filled || !(MIN_WIDTH..=MAX_WIDTH).contains(&width) || !ends_ahead(rest) {
+        return false;
+    }
+    let wrapped_before = paragraph
+        .iter()
+        .nth_back(1)
+        .is_some_and(|line| line.body.chars().count() <= width + next_word + 4);
+    let mid_sentence = last.body.ends_with(',') || has_inner_stop(last.body);
+    let at_margin = width >= FULL_WIDTH && width + next_word >= next_width;
+    lower_case || (at_margin && (wrapped_before || (mid_sentence && last.kind == Kind::Plain)))
+}
+
+/// Whether a sentence ends in the next few plain lines. Lists, verse and chat often have none.
+fn ends_ahead(lines: &[Line]) -> bool {
+    lines
+        .iter()
+        .take(LOOK_AHEAD)
+        .take_while(|line| line.kind == Kind::Plain)
+        .any(|line| {
+            ends_sentence(chars::tail(line.body, 16))
+                || line.body.ends_with(':')
+                || has_inner_stop(chars::head(line.body, 4 * MAX_WIDTH))
+        })
+}
+
+fn has_inner_stop(body: &str) -> bool {
+    body.contains(". ")
+}
+
+/// Whether the line looks like a statement of code or a record, which a line break does end.
+fn is_code(body: &str) -> bool {
+    let symbols = body
+        .bytes()
+        .filter(|b| b"=_{}[]()<>\\|\t".contains(b))
+        .count();
+    body.ends_with(['{', '}'])
+        || body.ends_with(");")
+        || body.starts_with(['#', '/', '@'])
+        || symbols * 10 > body.len()
+        || body.split(' ').take(3).any(|word| word == "=")
+}
