@@ -37,11 +37,7 @@ pub(super) fn blocks(text: &str) -> Vec<Block> {
             paragraph = None;
         } else if let Some(len) = table(rest) {
             count = len;
-            blocks.extend(
-                rest[..len]
-                    .iter()
-                    .map(|row| Block::Whole(row.range.clone())),
-            );
+            blocks.extend(rest[..len].iter().map(|row| Block::Whole(row.range.clone())));
             paragraph = None;
         } else if matches!(first.kind, Kind::Wordless | Kind::Whole) {
             blocks.push(Block::Whole(first.range.clone()));
@@ -120,17 +116,16 @@ fn maths(lines: &[Line]) -> Option<(usize, usize)> {
         return None;
     }
     let mut depth = 1;
-    let closer = rest
-        .iter()
-        .take(MAX_MATHS_LINES)
-        .take_while(|line| !line.range.is_empty())
-        .position(|line| {
-            if environment.is_some() {
-                depth += line.body.matches(open).count();
-            }
-            depth = depth.saturating_sub(line.body.matches(close).count());
-            depth == 0
-        })?;
+    let closer =
+        rest.iter().take(MAX_MATHS_LINES).take_while(|line| !line.range.is_empty()).position(
+            |line| {
+                if environment.is_some() {
+                    depth += line.body.matches(open).count();
+                }
+                depth = depth.saturating_sub(line.body.matches(close).count());
+                depth == 0
+            },
+        )?;
     // Maths that words follow on its last line is part of a sentence.
     let (_, after) = rest[closer].body.rsplit_once(close)?;
     (!after.trim().contains(' ')).then_some((lead, closer + 2))
@@ -138,11 +133,9 @@ fn maths(lines: &[Line]) -> Option<(usize, usize)> {
 
 fn is_maths_environment(name: &str) -> bool {
     let name = name.split('}').next().unwrap_or(name);
-    [
-        "align", "equation", "gather", "multline", "array", "cases", "matrix", "split",
-    ]
-    .iter()
-    .any(|known| name.contains(known))
+    ["align", "equation", "gather", "multline", "array", "cases", "matrix", "split"]
+        .iter()
+        .any(|known| name.contains(known))
 }
 
 /// How many lines a table that starts here takes. Its rows need no outer bars.

@@ -36,8 +36,7 @@ pub(super) fn is_closer(c: char) -> bool {
 
 /// Whether the text ends with the final punctuation of a widely used script, closers aside.
 pub(super) fn ends_sentence(text: &str) -> bool {
-    text.trim_end_matches(is_closer)
-        .ends_with(|c| ".!?…。！？؟۔।॥".contains(c))
+    text.trim_end_matches(is_closer).ends_with(|c| ".!?…。！？؟۔।॥".contains(c))
 }
 
 /// `range` without the blanks at its edges.

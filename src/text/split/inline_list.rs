@@ -26,12 +26,10 @@ pub(super) fn item_starts(text: &str) -> Vec<usize> {
             let after_stop =
                 previous.is_empty() || previous.ends_with(':') || ends_sentence(previous);
             // "2." also ends sentences and "(2)" sits inside them, but "2)" has no other use.
-            let run_in = previous.ends_with([',', ';']) || matches!(previous, "and" | "or");
+            let run_in = (previous.ends_with([',', ';']) || matches!(previous, "and" | "or"))
+                && !text[at + piece.len()..].split(' ').next().is_some_and(is_capitalised);
             let stands_alone = !marker.dotted && !marker.bracketed && !run_in;
-            let next = Marker {
-                value: marker.value + 1,
-                ..marker
-            };
+            let next = Marker { value: marker.value + 1, ..marker };
             if expected == Some(marker) && (after_stop || stands_alone) {
                 starts.extend(first.take());
                 starts.push(at);
@@ -55,9 +53,7 @@ pub(super) fn item_starts(text: &str) -> Vec<usize> {
 fn marker(token: &str) -> Option<Marker> {
     let label = token.strip_suffix(['.', ')'])?;
     let dotted = token.ends_with('.');
-    let (label, bracketed) = label
-        .strip_prefix('(')
-        .map_or((label, false), |rest| (rest, true));
+    let (label, bracketed) = label.strip_prefix('(').map_or((label, false), |rest| (rest, true));
     let (value, lettered) = match label.as_bytes() {
         // A letter with a dot is more often an initial.
         [letter] if letter.is_ascii_alphabetic() && !dotted => {
@@ -66,10 +62,9 @@ fn marker(token: &str) -> Option<Marker> {
         [b'0'..=b'9'] | [b'0'..=b'9', b'0'..=b'9'] => (label.parse().ok()?, false),
         _ => return None,
     };
-    Some(Marker {
-        value,
-        lettered,
-        bracketed,
-        dotted,
-    })
+    Some(Marker { value, lettered, bracketed, dotted })
+}
+
+fn is_capitalised(word: &str) -> bool {
+    word.starts_with(char::is_uppercase) && word.ends_with(char::is_lowercase)
 }

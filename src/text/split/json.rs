@@ -126,7 +126,7 @@ fn unescape(raw: &str) -> impl Iterator<Item = (usize, char)> {
     })
 }
 
-/// The character that the `\u` escape or surrogate pair at the start of `text` spells, and its length.
+/// The character spelt by the `\u` escape or surrogate pair that opens `text`, and its length.
 fn unicode_escape(text: &str) -> (char, usize) {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     match char::decode_utf16([0, 6].into_iter().map_while(unit)).next() {

@@ -22,6 +22,8 @@ pub(super) struct Line<'a> {
     pub body: &'a str,
     pub kind: Kind,
     pub quoted: bool,
+    /// Whether it ends with the two spaces that force a line break in Markdown.
+    pub hard_break: bool,
 }
 
 pub(super) fn lines(text: &str) -> Vec<Line<'_>> {
@@ -44,6 +46,7 @@ pub(super) fn lines(text: &str) -> Vec<Line<'_>> {
             body,
             kind: kind(body),
             quoted: body.len() < whole.len(),
+            hard_break: text[..end].ends_with("  "),
         });
     }
     lines
@@ -96,23 +99,21 @@ fn has_label(body: &str) -> bool {
 
 /// The length of the bullet or list number that opens `text` with the space after it, or zero.
 pub(super) fn marker_len(text: &str) -> usize {
-    let Some((token, _)) = chars::head(text, 16).split_once([' ', '\t']) else {
+    let Some((token, _)) = chars::head(text, 16).split_once(char::is_whitespace) else {
         return 0;
     };
-    let bullet = matches!(
-        token,
-        "-" | "*" | "+" | "•" | "◦" | "▪" | "‣" | "●" | "·" | "–"
-    );
+    let bullet = matches!(token, "-" | "*" | "+" | "•" | "◦" | "▪" | "‣" | "●" | "·" | "–");
     let numbered = token
         .trim_matches(['*', '_'])
         .trim_start_matches(['(', '['])
         .strip_suffix(['.', ')', ']'])
         .is_some_and(is_ordinal);
-    if bullet || numbered {
-        token.len() + 1
-    } else {
-        0
-    }
+    if bullet || numbered { text.ceil_char_boundary(token.len() + 1) } else { 0 }
+}
+
+/// Whether `text` is just `1.` or `12)`, as pages converted to text put on a line of its own.
+pub(super) fn is_list_number(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'1'..=b'9', b'.' | b')'] | [b'1', b'0'..=b'9', b'.' | b')'])
 }
 
 /// `3`, `2.1`, `b` or `iv`. Four digits are more likely a year that ends a wrapped sentence.

@@ -14,6 +14,9 @@ mod spans;
 mod stop;
 mod wrap;
 
+#[cfg(test)]
+mod tests;
+
 use std::ops::Range;
 
 use blocks::Block;
@@ -29,11 +32,7 @@ pub const VERSION: u32 = 1;
 /// The ranges are ordered, disjoint, on character boundaries and trimmed of white space. Each
 /// holds something visible, and together they hold everything visible.
 pub fn sentences(text: &str) -> Vec<Range<usize>> {
-    let mut units = Units {
-        text,
-        ranges: Vec::new(),
-        has_word: false,
-    };
+    let mut units = Units { text, ranges: Vec::new(), open: false };
     for block in blocks::blocks(text) {
         match block {
             Block::Whole(range) => units.push(range),
@@ -50,13 +49,13 @@ pub fn sentences(text: &str) -> Vec<Range<usize>> {
     units.ranges
 }
 
-/// Collects units. A piece without a word joins the unit before it, or the one after if it is
-/// first, since it cannot be a cause or an effect by itself.
+/// Collects units. A piece without a word cannot be a cause or an effect by itself, so it joins
+/// the unit before it, or the one after if it is first. A list number alone joins the one after.
 struct Units<'a> {
     text: &'a str,
     ranges: Vec<Range<usize>>,
-    /// Whether any unit so far holds a word.
-    has_word: bool,
+    /// Whether the last unit is waiting for its words.
+    open: bool,
 }
 
 impl Units<'_> {
@@ -68,9 +67,14 @@ impl Units<'_> {
         }
         let has_word = chars::has_word(piece);
         match self.ranges.last_mut() {
-            Some(last) if !(has_word && self.has_word) => last.end = range.end,
-            _ => self.ranges.push(range),
+            Some(last) if self.open || !has_word => {
+                last.end = range.end;
+                self.open &= !has_word;
+            }
+            _ => {
+                self.ranges.push(range);
+                self.open = !has_word || line::is_list_number(piece);
+            }
         }
-        self.has_word |= has_word;
     }
 }

@@ -23,10 +23,7 @@ pub(super) fn cuts(text: &str) -> Vec<usize> {
 }
 
 fn cut_item(text: &str, offset: usize, cuts: &mut Vec<usize>) {
-    let mut marks = English {}
-        .get_sentence_break_regex()
-        .find_iter(text)
-        .peekable();
+    let mut marks = English {}.get_sentence_break_regex().find_iter(text).peekable();
     if marks.peek().is_none() {
         return;
     }
@@ -52,11 +49,7 @@ fn after_markers(text: &str, start: usize) -> usize {
     let mut rest = &text[start..];
     for _ in 0..2 {
         rest = rest.trim_start_matches(|c| chars::is_blank(c) || c == '>' || c == '#');
-        let (marker, after) = rest.split_at(line::marker_len(rest));
-        // In "It is 5. 12. That is all", a number is a marker only if something follows it.
-        if !after.is_empty() {
-            rest = &rest[marker.len()..];
-        }
+        rest = &rest[line::marker_len(rest)..];
     }
     text.len() - rest.len()
 }
@@ -70,7 +63,8 @@ fn after_closers(text: &str, start: usize) -> usize {
             .or_else(|| rest.strip_prefix("\\)"))
             .or_else(|| rest.strip_prefix("\\]"))
             .or_else(|| after_end_tag(rest))
-            .or_else(|| after_citation(rest));
+            .or_else(|| after_citation(rest))
+            .or_else(|| after_emoticon(rest));
         match next {
             Some(next) => rest = next,
             None => return text.len() - rest.len(),
@@ -80,12 +74,18 @@ fn after_closers(text: &str, start: usize) -> usize {
 
 fn after_end_tag(text: &str) -> Option<&str> {
     let rest = text.strip_prefix("</")?;
-    rest.trim_start_matches(char::is_alphanumeric)
-        .strip_prefix('>')
+    rest.trim_start_matches(char::is_alphanumeric).strip_prefix('>')
 }
 
 fn after_citation(text: &str) -> Option<&str> {
     let inside = text.strip_prefix(' ').unwrap_or(text).strip_prefix('[')?;
     let rest = inside.trim_start_matches(|c: char| c.is_ascii_digit() || "^,-– ".contains(c));
     rest.strip_prefix(']').filter(|_| rest.len() < inside.len())
+}
+
+fn after_emoticon(text: &str) -> Option<&str> {
+    let text = text.strip_prefix(' ')?;
+    [":)", ":-)", ":(", ":-(", ";)", ";-)", ":D", ":P"]
+        .iter()
+        .find_map(|face| text.strip_prefix(face))
 }

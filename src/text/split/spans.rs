@@ -23,11 +23,7 @@ pub(super) fn protected(text: &str) -> Vec<Range<usize>> {
                 None
             }
             ')' | ']' | '}' | '）' | '】' | '》' => {
-                let limit = if previous == '\\' {
-                    MAX_CODE
-                } else {
-                    MAX_BRACKETS
-                };
+                let limit = if previous == '\\' { MAX_CODE } else { MAX_BRACKETS };
                 brackets.pop().map(|start| (start, limit))
             }
             '"' if !previous.is_whitespace() && quote.is_some() => {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sentencex::languages::{English, German, Language, Russian};
+use sentencex::languages::{English, Language, Russian};
 
 use super::chars::{self, is_blank};
 
@@ -10,9 +10,7 @@ use super::chars::{self, is_blank};
 const CONTEXT: usize = 48;
 
 /// Abbreviations that lead into what follows.
-const LEADING: &[&str] = &[
-    "e.g", "i.e", "eg", "vs", "cf", "viz", "z.b", "mr", "mrs", "ms",
-];
+const LEADING: &[&str] = &["e.g", "i.e", "eg", "vs", "cf", "viz", "z.b", "mr", "mrs", "ms"];
 
 /// Abbreviations that `sentencex` lacks. They end a sentence only before a capital.
 const SHORT_FORMS: &[&str] = &[
@@ -22,10 +20,10 @@ const SHORT_FORMS: &[&str] = &[
 ];
 
 /// Ordinary words that `sentencex` takes for abbreviations.
-const WORDS: &[&str] = &[
-    "arc", "ark", "art", "con", "fed", "hon", "id", "ill", "me", "miss", "no", "ok", "ore", "rep",
-    "reps",
-];
+const WORDS: &[&str] = &["arc", "art", "fed", "id", "ill", "me", "miss", "no", "ok", "reps"];
+
+/// Abbreviations that come before a name, so that a capital after them proves nothing.
+const BEFORE_NAME: &[&str] = &["al", "c", "ca", "dr", "esp", "fig", "mt", "prof", "st", "v"];
 
 /// Whether the punctuation at `mark`, with its closers up to `end`, ends a sentence.
 pub(super) fn ends_sentence(text: &str, mark: Range<usize>, end: usize) -> bool {
@@ -35,7 +33,7 @@ pub(super) fn ends_sentence(text: &str, mark: Range<usize>, end: usize) -> bool 
     let mark = &text[mark];
     let spaced = after.starts_with(is_blank);
     let after = after.trim_start_matches(is_blank);
-    if after.starts_with([',', ';', ':', '=', ')', '、', '，']) && !is_emoticon(after) {
+    if after.starts_with([',', ';', ':', '=', ')', '、', '，']) {
         return false;
     }
     if !mark.is_ascii() && !mark.contains('…') {
@@ -43,9 +41,7 @@ pub(super) fn ends_sentence(text: &str, mark: Range<usize>, end: usize) -> bool 
         let decimal = mark == "．" && before.ends_with(char::is_numeric);
         return !(decimal || closed && after.starts_with(['と', 'っ']));
     }
-    if is_emoticon(after) {
-        return false;
-    }
+
     let word = before.rsplit(is_word_edge).next().unwrap_or_default();
     if !spaced {
         return !closed && lacks_only_a_space(before, mark, after);
@@ -67,11 +63,16 @@ pub(super) fn ends_sentence(text: &str, mark: Range<usize>, end: usize) -> bool 
         if SHORT_FORMS.contains(&folded.as_str()) {
             return upper;
         }
-        let variable = word.len() == 1 && !matches!(word, "v" | "c" | "p") && word == folded;
-        let plain = WORDS.contains(&word) && (upper || lower);
-        if upper && (closed || variable) || plain {
+        // The library lets only a few listed words open a sentence after "5 mm." or "for x.".
+        let common = !word.is_empty()
+            && word.bytes().all(|b| b.is_ascii_lowercase())
+            && !BEFORE_NAME.contains(&word);
+        if upper && (closed || common) || lower && WORDS.contains(&word) {
             return true;
         }
+    } else if mark.len() > 1 && mark.ends_with(['!', '?']) {
+        // The library reads "!!" as it does an ellipsis, which a sentence may go on after.
+        return true;
     }
     library_agrees(before, mark, next)
 }
@@ -83,21 +84,13 @@ fn library_agrees(before: &str, mark: &str, next: &str) -> bool {
         window.push('0');
     }
     let start = window.len();
-    let mark = if mark == "…" {
-        "..."
-    } else {
-        chars::head(mark, CONTEXT)
-    };
+    let mark = if mark == "…" { "..." } else { chars::head(mark, CONTEXT) };
     window.extend([mark, " ", next]);
     let agrees = |language: &dyn Language| {
-        language
-            .find_boundary(&window, start, start + mark.len())
-            .is_some()
+        language.find_boundary(&window, start, start + mark.len()).is_some()
     };
     if before.ends_with(|c| matches!(c, '\u{400}'..='\u{4ff}')) {
         agrees(&Russian {})
-    } else if window.contains(['ä', 'ö', 'ü', 'ß']) && window.contains(" d") {
-        agrees(&German {}) && agrees(&English {})
     } else {
         agrees(&English {})
     }
@@ -105,12 +98,6 @@ fn library_agrees(before: &str, mark: &str, next: &str) -> bool {
 
 fn is_word_edge(c: char) -> bool {
     is_blank(c) || "\"“‘([*_".contains(c)
-}
-
-fn is_emoticon(text: &str) -> bool {
-    [":)", ":-)", ":(", ":-(", ";)", ";-)", ":D", ":P"]
-        .iter()
-        .any(|face| text.starts_with(face))
 }
 
 fn is_factorial(word: &str) -> bool {
@@ -129,8 +116,5 @@ fn lacks_only_a_space(before: &str, mark: &str, after: &str) -> bool {
     };
     word.len() > 1
         && word.chars().all(char::is_lowercase)
-        && (next == "I"
-            || English {}
-                .get_sentence_starters()
-                .contains(next.trim_end_matches(',')))
+        && (next == "I" || English {}.get_sentence_starters().contains(next.trim_end_matches(',')))
 }

@@ -23,23 +23,17 @@ pub(super) fn continues(paragraph: &[Line], rest: &[Line]) -> bool {
     let (Some(last), Some(next)) = (paragraph.last(), rest.first()) else {
         return false;
     };
-    if next.kind != Kind::Plain || next.quoted != last.quoted {
+    if next.kind != Kind::Plain || next.quoted != last.quoted || last.hard_break {
         return false;
     }
     if is_code(last.body) || is_code(next.body) || last.body.ends_with([':', '：', '*', '>']) {
         return false;
     }
     let width = last.body.chars().count();
-    let lower_case = next
-        .body
-        .trim_start_matches(['(', '"', '“'])
-        .starts_with(char::is_lowercase);
+    let lower_case = next.body.trim_start_matches(['(', '"', '“']).starts_with(char::is_lowercase);
     let last_word = last.body.rsplit(' ').next().unwrap_or_default();
     if ends_sentence(last.body) {
-        return matches!(
-            last_word,
-            "e.g." | "i.e." | "Mr." | "Mrs." | "Ms." | "Dr." | "vs."
-        );
+        return matches!(last_word, "e.g." | "i.e." | "Mr." | "Mrs." | "Ms." | "Dr." | "vs.");
     }
     let dangles = DANGLING.contains(&last_word) && last.body.contains(' ');
     if dangles && (width >= MIN_WIDTH || (lower_case && ends_ahead(rest))) {
@@ -63,15 +57,11 @@ pub(super) fn continues(paragraph: &[Line], rest: &[Line]) -> bool {
 
 /// Whether a sentence ends in the next few plain lines. Lists, verse and chat often have none.
 fn ends_ahead(lines: &[Line]) -> bool {
-    lines
-        .iter()
-        .take(LOOK_AHEAD)
-        .take_while(|line| line.kind == Kind::Plain)
-        .any(|line| {
-            ends_sentence(chars::tail(line.body, 16))
-                || line.body.ends_with(':')
-                || has_inner_stop(chars::head(line.body, 4 * MAX_WIDTH))
-        })
+    lines.iter().take(LOOK_AHEAD).take_while(|line| line.kind == Kind::Plain).any(|line| {
+        ends_sentence(chars::tail(line.body, 16))
+            || line.body.ends_with(':')
+            || has_inner_stop(chars::head(line.body, 4 * MAX_WIDTH))
+    })
 }
 
 fn has_inner_stop(body: &str) -> bool {
@@ -80,12 +70,14 @@ fn has_inner_stop(body: &str) -> bool {
 
 /// Whether the line looks like a statement of code or a record, which a line break does end.
 fn is_code(body: &str) -> bool {
-    let symbols = body
-        .bytes()
-        .filter(|b| b"=_{}[]()<>\\|\t".contains(b))
-        .count();
+    let symbols = body.bytes().filter(|b| b"=_{}[]()<>\\|\t".contains(b)).count();
     body.ends_with(['{', '}'])
         || body.ends_with(");")
+        || (body.ends_with(')')
+            && body.find('(').is_some_and(|at| at > 0 && !body[..at].contains(' ')))
+        || ["(\"", "({", "=\"", " = \"", "\"$", "; //", "  # ", "()"]
+            .iter()
+            .any(|code| body.contains(code))
         || body.starts_with(['#', '/', '@'])
         || symbols * 10 > body.len()
         || body.split(' ').take(3).any(|word| word == "=")
