@@ -1,0 +1,30 @@
+# Each target first fetches what it needs into the per-user cache; see scripts/setup.
+# Set LIBTORCH to build against a libtorch of your own, such as a CUDA one.
+
+CARGO := scripts/with-toolchain cargo
+PYTHON = "$$(scripts/setup python)/bin/python"
+
+.PHONY: run build test lint openapi graphs
+
+run: build
+	"$${CARGO_TARGET_DIR:-target}/release/esci" serve $(ARGS)
+
+build:
+	$(CARGO) build --release --locked
+
+test:
+	$(PYTHON) -m pytest --quiet models
+	$(CARGO) test --release --locked $(ARGS)
+
+lint:
+	$(CARGO) fmt --check
+	$(CARGO) clippy --release --locked --all-targets -- -D warnings
+	$(PYTHON) -m ruff format --config models/pyproject.toml --check .
+	$(PYTHON) -m ruff check --config models/pyproject.toml --config 'src = ["models"]' .
+	$(PYTHON) -m mypy --config-file models/pyproject.toml --exclude tests models scripts
+
+openapi:
+	$(CARGO) run --release --locked --quiet -- openapi > openapi/openapi.json
+
+graphs:
+	$(PYTHON) models/export.py
