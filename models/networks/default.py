@@ -1,0 +1,204 @@
+"""The `default` profile: the paper's three stages, made small, linear in the prompt's length,
+and given pair features. src/model/features.rs defines the features and their order.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .layers import Block, Linear, Mlp, log_present, log_weight, look_up
+
+EMBEDDING = 384
+WIDTH = 64
+HEADS = 4
+DROPOUT = 0.1
+WINDOW = 8  # Sentences on each side that self-attention sees.
+
+LOCAL_FEATURES = 13  # Those that no other prompt sentence affects: all that the energy may read.
+FEATURES = 28
+COSINE, CORPUS_BM25, PROMPT_BM25 = 0, 1, 13
+
+
+class Concepts(nn.Module):
+    """Projects sentences to the concept space by windowed self-attention."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.window = WINDOW
+        self.project = Linear(EMBEDDING, WIDTH)
+        self.distances = nn.Parameter(torch.empty(2 * WINDOW + 1, HEADS))
+        self.block = Block(WIDTH, HEADS, 2 * WIDTH, DROPOUT)
+
+    @torch.jit.export
+    def initialise(self) -> None:
+        self.project.initialise()
+        self.distances.detach().zero_()
+        self.block.initialise()
+
+    def distance_bias(self, queries: int, keys: int, first_key: int) -> Tensor:
+        steps = torch.arange(keys, device=self.distances.device)
+        offset = steps[None, :] + first_key - steps[:queries, None]
+        bias = look_up(self.distances, (offset + self.window).clamp_max(2 * self.window))
+        return bias.permute(2, 0, 1).masked_fill(offset.abs() > self.window, -1e9)
+
+    def forward(self, sentences: Tensor, indices: Tensor, log_mask: Tensor) -> Tensor:
+        # Sentence vectors have length 1; the layers expect entries of variance 1.
+        x = look_up(self.project.forward(sentences * math.sqrt(sentences.size(1))), indices)
+        rows, length, size = x.size(0), x.size(1), self.window
+        if length <= 4 * size:
+            bias = self.distance_bias(length, length, 0) + log_mask[:, None, None, :]
+            return self.block.forward(x, x, bias)
+
+        # The same sums at linear cost: each run of `size` attends to itself and its neighbours.
+        spare = -length % size
+        runs = F.pad(x, [0, 0, 0, spare]).reshape(-1, size, x.size(2))
+        context = F.pad(x, [0, 0, size, size + spare]).unfold(1, 3 * size, size).transpose(2, 3)
+        seen = F.pad(log_mask, [size, size + spare], value=-1e9).unfold(1, 3 * size, size)
+        bias = self.distance_bias(size, 3 * size, -size) + seen.flatten(0, 1)[:, None, None, :]
+        attended = self.block.forward(runs, context.flatten(0, 1), bias)
+        return attended.view(rows, -1, x.size(2))[:, :length]
+
+
+class Evidence(nn.Module):
+    """The residual path. It starts as the sum of cosine and BM25, level with those baselines."""
+
+    def __init__(self, features: int, bm25: int) -> None:
+        super().__init__()
+        self.cosine, self.bm25 = COSINE, bm25
+        self.direct = Linear(features, 1, 0.0)
+        self.mlp = Mlp(features, 32, 1, 0.0)
+
+    @torch.jit.export
+    def initialise(self) -> None:
+        self.direct.initialise()
+        self.mlp.initialise()
+        self.direct.weight.detach()[0, self.cosine] = 4.0
+        self.direct.weight.detach()[0, self.bm25] = 3.0
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (self.direct.forward(features) + self.mlp.forward(features * 3)).squeeze(3)
+
+
+class Association(nn.Module):
+    """A bilinear score of two embeddings: the short way to a cause unlike its effect."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cause = nn.Parameter(torch.empty(EMBEDDING, WIDTH))
+        self.effect = nn.Parameter(torch.empty(EMBEDDING, WIDTH))
+
+    @torch.jit.export
+    def initialise(self) -> None:
+        self.cause.detach().normal_(0.0, 1 / math.sqrt(self.cause.size(0)))
+        self.effect.detach().zero_()
+
+    def forward(self, sentences: Tensor, prompt: Tensor, response: Tensor) -> Tensor:
+        causes = look_up(sentences @ self.cause, prompt)
+        return look_up(sentences, response) @ self.effect @ causes.transpose(1, 2)
+
+
+class Interaction(nn.Module):
+    """Prompt concepts attend to response concepts, or to nothing, biased by the pair features."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.bias = Linear(features, HEADS)
+        self.block = Block(WIDTH, HEADS, 2 * WIDTH, DROPOUT)
+
+    @torch.jit.export
+    def initialise(self) -> None:
+        self.bias.initialise()
+        self.block.initialise()
+
+    def forward(self, inputs: Tensor, outputs: Tensor, present: Tensor, features: Tensor) -> Tensor:
+        bias = self.bias.forward(features).permute(0, 3, 2, 1) + present[:, None, None, :]
+        return self.block.forward(inputs, F.pad(outputs, [0, 0, 1, 0]), F.pad(bias, [1, 0]))
+
+
+class Energy(nn.Module):
+    """A mask enters as log(mask) in attention and pooling, so that 0 equals deletion."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.prompt, self.response = Concepts(), Concepts()
+        self.interaction = Interaction(LOCAL_FEATURES)
+        self.pooling = Linear(WIDTH, 1)
+        self.head = Mlp(WIDTH, 2 * WIDTH, 1, 0.0)
+        self.evidence = Evidence(LOCAL_FEATURES, CORPUS_BM25)
+        self.association = Association()
+
+    @torch.jit.export
+    def initialise(self) -> None:
+        self.prompt.initialise()
+        self.response.initialise()
+        self.interaction.initialise()
+        self.pooling.initialise()
+        self.head.initialise()
+        self.evidence.initialise()
+        self.association.initialise()
+
+    def forward(
+        self, sentences: Tensor, prompt: Tensor, mask: Tensor, response: Tensor, features: Tensor
+    ) -> Tensor:
+        # Deleted sentences move to the end, or the distances between the rest would betray them.
+        mask = mask * (prompt >= 0)
+        order = torch.argsort((mask <= 0).long(), stable=True, dim=1)
+        prompt, log_mask = prompt.gather(1, order), log_weight(mask.gather(1, order))
+        features = features.gather(2, order[:, None, :, None].expand_as(features))
+
+        present = log_present(response)
+        inputs = self.prompt.forward(sentences, prompt, log_mask)
+        outputs = self.response.forward(sentences, response, present)
+        x = self.interaction.forward(inputs, outputs, present, features)
+        # Both pools have a slot for "nothing", which gives an empty prompt a finite energy.
+        weights = F.pad(self.pooling.forward(x).squeeze(2) + log_mask, [1, 0]).softmax(1)
+        learned = self.head.forward((weights[:, 1:, None] * x).sum(1)).squeeze(1)
+
+        links = self.evidence.forward(features)
+        links = links + self.association.forward(sentences, prompt, response)
+        support = F.pad(links + log_mask[:, None, :], [1, 0]).logsumexp(2)
+        # Both terms are logits; 0.1 is the temperature that the losses divide by.
+        return 0.1 * (learned - (support * present.softmax(1)).sum(1))
+
+
+class Interpreter(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.prompt, self.response = Concepts(), Concepts()
+        self.interaction = Interaction(FEATURES)
+        self.head = Mlp(WIDTH, WIDTH, 1, 0.0)
+        self.evidence = Evidence(FEATURES, PROMPT_BM25)
+        self.association = Association()
+
+    @torch.jit.export
+    def initialise(self) -> None:
+        self.prompt.initialise()
+        self.response.initialise()
+        self.interaction.initialise()
+        self.head.initialise()
+        self.evidence.initialise()
+        self.association.initialise()
+
+    def forward(
+        self,
+        sentences: Tensor,
+        prompt: Tensor,
+        response: Tensor,
+        owner: Tensor,
+        target: Tensor,
+        features: Tensor,
+    ) -> Tensor:
+        log_mask, present = log_present(prompt), log_present(target)
+        inputs = self.prompt.forward(sentences, prompt, log_mask).index_select(0, owner)
+        outputs = self.response.forward(sentences, response, log_present(response))
+        members = owner[:, None] * response.size(1) + target.clamp_min(0)
+        targets = look_up(outputs.flatten(0, 1), members)
+        learned = self.head.forward(self.interaction.forward(inputs, targets, present, features))
+
+        links = self.evidence.forward(features) + learned.transpose(1, 2)
+        links = links + self.association.forward(sentences, prompt[owner], response.take(members))
+        # Each sentence of a target gets one vote, so that none of their sources is crowded out.
+        votes = (links + log_mask[owner][:, None, :]).log_softmax(2)
+        return (votes + present.log_softmax(1)[:, :, None]).logsumexp(1)
