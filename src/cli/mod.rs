@@ -1,0 +1,97 @@
+//! The commands.
+
+mod eval;
+mod explain;
+mod options;
+mod serve;
+mod terminal;
+mod train;
+
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+/// Says which sentences of a prompt caused which sentences of an LLM's answer.
+#[derive(Parser)]
+#[command(name = "esci", version)]
+enum Command {
+    /// Serve the API
+    Serve(serve::Serve),
+    /// Explain the requests in a file, with no server
+    Explain(explain::Explain),
+    /// Train a model on files of pairs
+    Train(train::Train),
+    /// Measure a model on labelled files, beside BM25 and cosine similarity
+    Eval(eval::Eval),
+    /// Print pairs as training reads them, split into sentences
+    Split(train::Split),
+    /// Print the OpenAPI specification
+    Openapi,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    tracing_subscriber::fmt()
+        .with_env_filter(
+            EnvFilter::try_from_env("ESCI_LOG").unwrap_or_else(|_| "warn,esci=info".into()),
+        )
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        .init();
+    match run(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        // Whoever reads our output, such as `head`, has seen enough.
+        Err(error) if error.downcast_ref().is_some_and(is_broken_pipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn is_broken_pipe(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}
+
+fn run(command: Command) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = match command {
+        Command::Serve(serve) => runtime.block_on(async { serve.run(stop_signal()?).await }),
+        Command::Explain(explain) => explain.run(),
+        Command::Train(train) => train.run(runtime.block_on(async { stop_signal() })?),
+        Command::Eval(eval) => eval.run(),
+        Command::Split(split) => split.run(),
+        Command::Openapi => serve::print_specification(),
+    };
+    // A download in progress is not worth waiting for.
+    runtime.shutdown_background();
+    result
+}
+
+/// Cancelled by the first SIGINT or SIGTERM. A second one ends the process at once.
+fn stop_signal() -> Result<CancellationToken> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stop = CancellationToken::new();
+    let signalled = stop.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            if signalled.is_cancelled() {
+                std::process::exit(130);
+            }
+            tracing::info!("stopping");
+            signalled.cancel();
+        }
+    });
+    Ok(stop)
+}

@@ -1,0 +1,57 @@
+//! Flags that several commands share.
+
+use std::{num::NonZeroU16, path::PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::{
+    files::cache_home,
+    model::{DeviceChoice, Loader, device_name},
+};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Running models")]
+pub struct Runtime {
+    /// auto, cpu, cuda or cuda:N
+    #[arg(long, env = "ESCI_DEVICE", default_value = "auto")]
+    device: DeviceChoice,
+    /// Read the encoder's files from this folder, and never from the Hugging Face hub
+    #[arg(long, env = "ESCI_ENCODER_DIR")]
+    encoder_dir: Option<PathBuf>,
+    /// CPU threads for the models' arithmetic [default: one for each core]
+    #[arg(long, env = "ESCI_THREADS")]
+    threads: Option<NonZeroU16>,
+}
+
+impl Runtime {
+    pub fn loader(&self) -> Result<Loader> {
+        if let Some(threads) = self.threads {
+            tch::set_num_threads(threads.get().into());
+        }
+        let device = self.device.resolve()?;
+        tracing::info!("models run on {}", device_name(device));
+        Ok(Loader::new(device, self.encoder_dir.clone()))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Cache {
+    /// Where embeddings are kept between runs [default: the per-user cache]
+    #[arg(long, env = "ESCI_CACHE_DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl Cache {
+    pub fn embeddings(&self) -> Result<PathBuf> {
+        let folder =
+            self.cache_dir.clone().map_or_else(|| cache_home().map(|home| home.join("esci")), Ok);
+        Ok(folder?.join("embeddings"))
+    }
+}
+
+/// `NAME=VALUE`, where a value that is not JSON is a string.
+pub fn setting(text: &str) -> Result<(String, Value), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.replace('-', "_"), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}

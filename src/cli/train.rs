@@ -1,0 +1,169 @@
+//! `esci train` and `esci split`.
+
+use std::{
+    fs,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    options::{Cache, Runtime, setting},
+    terminal::Display,
+};
+use crate::{
+    files,
+    model::{Bundle, Profile, check_name},
+    train::{
+        Interrupted, Observer, Pair, Plan, Point, Settings, Stage, Start, Supervisor, Trainer,
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Train {
+    /// Files of pairs, as JSON Lines, or folders of such files
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The folder to write the bundle to. The checkpoint is kept beside it, as OUT.checkpoint
+    #[arg(long)]
+    out: PathBuf,
+    /// The model's name [default: the folder's]
+    #[arg(long)]
+    name: Option<String>,
+    #[arg(long, value_enum, default_value_t, conflicts_with = "from")]
+    profile: Profile,
+    /// Start from this bundle's weights
+    #[arg(long, value_name = "BUNDLE")]
+    from: Option<PathBuf>,
+    /// Run only this stage [default: both]
+    #[arg(long, value_enum)]
+    stage: Option<Stage>,
+    /// Change a hyperparameter, as in --set seed=1 --set lambda=0.5
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
+    settings: Vec<(String, Value)>,
+    #[command(flatten)]
+    cache: Cache,
+    #[command(flatten)]
+    runtime: Runtime,
+}
+
+#[derive(clap::Args)]
+pub struct Split {
+    /// Files of pairs, as JSON Lines, or folders of such files; - is standard input
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+}
+
+impl Train {
+    pub fn run(self, stop: CancellationToken) -> Result<()> {
+        let out = std::path::absolute(&self.out)?.components().collect::<PathBuf>();
+        let vacant =
+            fs::read_dir(&out).map_or(!out.exists(), |mut entries| entries.next().is_none());
+        ensure!(vacant, "{} already exists. Remove it, or choose another --out", out.display());
+        let (plan, pairs) = (self.plan(&out)?, read_pairs(&self.files)?);
+        tracing::info!("read {} pairs", pairs.len());
+
+        let mut run = Run {
+            checkpoint: out.with_added_extension("checkpoint"),
+            display: Display::default(),
+            stop,
+        };
+        let mut trainer = Trainer::new(plan, &self.runtime.loader()?)?;
+        let corpus =
+            trainer.prepare(pairs, Some(&self.cache.embeddings()?), &mut run).map_err(advise)?;
+        if run.checkpoint.exists() {
+            let path = run.checkpoint.display();
+            let resumed = trainer.resume(&fs::read(&run.checkpoint)?, &corpus);
+            ensure!(
+                resumed.with_context(|| format!(
+                    "cannot resume from {path}; remove it to start again"
+                ))?,
+                "{path} is from a run with other pairs or settings. Restore them, or remove it to start again"
+            );
+            tracing::info!("resuming from {path}");
+        }
+        trainer.train(&corpus, &mut run).map_err(advise)?;
+
+        let bundle = trainer.bundle(&corpus)?;
+        bundle.write(&out)?;
+        if run.checkpoint.exists() {
+            fs::remove_file(&run.checkpoint)?;
+        }
+        drop(run);
+        Ok(writeln!(io::stdout(), "Wrote {} to {}", bundle.reference(), out.display())?)
+    }
+
+    fn plan(&self, out: &Path) -> Result<Plan> {
+        let name = self
+            .name
+            .clone()
+            .unwrap_or_else(|| out.file_name().unwrap_or_default().to_string_lossy().into());
+        check_name(&name).context("choose another --name")?;
+        let start = match &self.from {
+            Some(folder) => Start::From(Box::new(Bundle::read(folder)?)),
+            None => Start::Untrained(self.profile),
+        };
+        let settings =
+            Settings::of(start.profile()).with(&self.settings.iter().cloned().collect())?;
+        let stages =
+            self.stage.map_or(vec![Stage::Pretrain, Stage::Interpreter], |stage| vec![stage]);
+        Ok(Plan { name, start, stages, settings })
+    }
+}
+
+impl Split {
+    pub fn run(self) -> Result<()> {
+        let mut out = io::stdout().lock();
+        read_pairs(&self.files)?
+            .iter()
+            .try_for_each(|pair| Ok(writeln!(out, "{}", serde_json::to_string(pair)?)?))
+    }
+}
+
+fn advise(error: anyhow::Error) -> anyhow::Error {
+    if error.is::<Interrupted>() {
+        error.context("run the same command again to resume")
+    } else {
+        error
+    }
+}
+
+fn read_pairs(paths: &[PathBuf]) -> Result<Vec<Pair>> {
+    let mut pairs = Vec::new();
+    for path in files::expand(paths)? {
+        pairs.extend(files::parse_all(&path, Pair::parse)?);
+    }
+    if pairs.is_empty() {
+        bail!("found no pairs. Each line should be a JSON object with `prompt` and `response`");
+    }
+    Ok(pairs)
+}
+
+struct Run {
+    checkpoint: PathBuf,
+    display: Display,
+    stop: CancellationToken,
+}
+
+impl Observer for Run {
+    fn progress(&mut self, stage: &str, done: usize, total: usize) {
+        self.display.progress(stage, done, total);
+    }
+
+    fn wants_stop(&mut self) -> bool {
+        self.stop.is_cancelled()
+    }
+}
+
+impl Supervisor for Run {
+    fn validated(&mut self, point: &Point) {
+        self.display.point(point);
+    }
+
+    fn save(&mut self, checkpoint: Vec<u8>) -> Result<()> {
+        files::write_atomically(&self.checkpoint, &checkpoint)
+    }
+}

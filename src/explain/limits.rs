@@ -1,0 +1,90 @@
+use crate::problem::{Code, Problem};
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// Bytes in a request's body
+    #[arg(long, env = "ESCI_MAX_BODY_BYTES", default_value_t = 4 << 20)]
+    pub max_body_bytes: usize,
+    /// Sentences in a prompt
+    #[arg(long, env = "ESCI_MAX_PROMPT_SENTENCES", default_value_t = 4096)]
+    pub max_prompt_sentences: usize,
+    /// Sentences in a response
+    #[arg(long, env = "ESCI_MAX_RESPONSE_SENTENCES", default_value_t = 512)]
+    pub max_response_sentences: usize,
+    /// Requests in a batch
+    #[arg(long, env = "ESCI_MAX_BATCH_REQUESTS", default_value_t = 64)]
+    pub max_batch_requests: usize,
+    /// Tokens in a whole body
+    #[arg(long, env = "ESCI_MAX_TOKENS", default_value_t = 200_000)]
+    pub max_tokens: usize,
+    /// Prompt sentences times targets, in a whole body
+    #[arg(long, env = "ESCI_MAX_SCORES", default_value_t = 500_000)]
+    pub max_scores: usize,
+}
+
+impl Limits {
+    pub(super) fn check_sentences(&self, prompt: usize, response: usize) -> Result<(), Problem> {
+        check(
+            "The prompt",
+            prompt,
+            self.max_prompt_sentences,
+            "sentences",
+            "max-prompt-sentences",
+        )?;
+        check(
+            "The response",
+            response,
+            self.max_response_sentences,
+            "sentences",
+            "max-response-sentences",
+        )
+    }
+
+    pub fn check_batch(&self, requests: usize) -> Result<(), Problem> {
+        check("The batch", requests, self.max_batch_requests, "requests", "max-batch-requests")
+    }
+}
+
+/// What one body has used of the limits that its requests share.
+pub struct Allowance {
+    pub(super) limits: Limits,
+    tokens: usize,
+    scores: usize,
+}
+
+impl Allowance {
+    pub fn new(limits: Limits) -> Self {
+        Self { limits, tokens: 0, scores: 0 }
+    }
+
+    pub(super) fn tokens_left(&self) -> usize {
+        self.limits.max_tokens.saturating_sub(self.tokens)
+    }
+
+    pub(super) fn spend(&mut self, tokens: usize, scores: usize) -> Result<(), Problem> {
+        self.tokens += tokens;
+        self.scores += scores;
+        self.check()
+    }
+
+    pub fn check(&self) -> Result<(), Problem> {
+        check("The body", self.tokens, self.limits.max_tokens, "tokens", "max-tokens")?;
+        check(
+            "The body",
+            self.scores,
+            self.limits.max_scores,
+            "prompt sentences times targets",
+            "max-scores",
+        )
+    }
+}
+
+fn check(subject: &str, count: usize, limit: usize, unit: &str, flag: &str) -> Result<(), Problem> {
+    if count <= limit {
+        return Ok(());
+    }
+    let detail =
+        format!("{subject} is over the limit of {limit} {unit}. Send less, or raise --{flag}.");
+    Err(Problem::new(Code::LimitExceeded, detail))
+}

@@ -1,0 +1,66 @@
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use crate::text::{Message, Offsets, Text};
+
+/// A prompt, its response, and what to explain. A null field counts as absent.
+#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({
+    "prompt": "The museum opens at ten. Tickets cost 12 euros. What do I pay to get in?",
+    "response": "Of course! Entry is 12 euros."
+}))]
+pub struct ExplainRequest {
+    /// Text, or an array of units and documents. Send this or `messages`.
+    pub prompt: Option<Text>,
+    /// OpenAI chat messages, in place of `prompt`.
+    pub messages: Option<Vec<Message>>,
+    /// Text, or an array of units. With `messages` it defaults to the last assistant message.
+    pub response: Option<Text>,
+    /// What to explain, as one set. Default: each response sentence in turn.
+    pub target: Option<Target>,
+    /// Which prompt sentences may be named. The rest give context and score 0. Default: all.
+    pub candidates: Option<Candidates>,
+    /// Select exactly this many sentences. Default: those scoring at least half the maximum.
+    #[schema(minimum = 1)]
+    pub top_k: Option<usize>,
+    /// Below this confidence nothing is selected, whatever `top_k` says. Default: 0.
+    #[schema(minimum = 0, maximum = 1)]
+    pub min_confidence: Option<f64>,
+    /// Leave out echoed text and `scores`, and give `selected_scores`.
+    pub compact: Option<bool>,
+    /// Add the energy model's view.
+    pub energy: Option<bool>,
+    pub offsets: Option<Offsets>,
+    /// `name` (its newest version) or `name@version`. Default: the active model.
+    pub model: Option<String>,
+    /// Which LLM wrote the response.
+    pub llm: Option<String>,
+    /// `false` keeps the request out of the audit record.
+    pub store: Option<bool>,
+    /// Strings to find the record by.
+    pub metadata: Option<BTreeMap<String, String>>,
+}
+
+/// Give `sentences`, or `start` and `end`, or `text`. A span stands for the sentences it touches.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    pub sentences: Option<Vec<usize>>,
+    pub start: Option<usize>,
+    pub end: Option<usize>,
+    /// Must occur exactly once in the response.
+    pub text: Option<String>,
+}
+
+/// Give one of these.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Candidates {
+    pub sentences: Option<Vec<usize>>,
+    /// A `prompt` counts as a message of role `user`.
+    pub roles: Option<Vec<String>>,
+    pub documents: Option<Vec<String>>,
+}

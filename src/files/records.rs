@@ -1,0 +1,170 @@
+//! Streams the JSON records of a file as people save it: JSON Lines, an array, or indented
+//! objects; in UTF-8, UTF-16 or Windows-1252; with any line ends.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Bytes, Read},
+    iter::Peekable,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+
+use crate::problem::Problem;
+
+/// One record's text, which may yet prove not to be JSON, and the line it starts on.
+#[derive(Debug, PartialEq)]
+pub struct Record {
+    pub line: usize,
+    pub json: String,
+}
+
+/// The paths, with each folder replaced by its visible `.jsonl` and `.json` files in name order.
+pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let entries = path.read_dir().with_context(|| format!("cannot list {}", path.display()))?;
+        let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
+        names.retain(|name| {
+            let name = name.to_string_lossy().to_lowercase();
+            !name.starts_with('.') && (name.ends_with(".jsonl") || name.ends_with(".json"))
+        });
+        names.sort();
+        files.extend(names.into_iter().map(|name| path.join(name)));
+    }
+    Ok(files)
+}
+
+/// Opens a file, or standard input for `-`.
+pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin()));
+    }
+    Ok(Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?))
+}
+
+/// Every record of a file, or an error that names the first bad line.
+pub fn parse_all<T>(path: &Path, parse: impl Fn(&str) -> Result<T, Problem>) -> Result<Vec<T>> {
+    let parsed = |record: io::Result<Record>| {
+        let record = record.with_context(|| format!("cannot read {}", path.display()))?;
+        parse(&record.json).with_context(|| format!("{}, line {}", path.display(), record.line))
+    };
+    records(open(path)?).map(parsed).collect()
+}
+
+pub fn records<R: Read>(reader: R) -> impl Iterator<Item = io::Result<Record>> {
+    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+    let mut scanner = Scanner { bytes: BufReader::new(decoded).bytes().peekable(), line: 1 };
+    std::iter::from_fn(move || scanner.record().transpose())
+}
+
+struct Scanner<R: Read> {
+    bytes: Peekable<Bytes<BufReader<DecodeReaderBytes<R, Vec<u8>>>>>,
+    line: usize,
+}
+
+impl<R: Read> Scanner<R> {
+    fn peek(&mut self) -> Option<u8> {
+        self.bytes.peek().and_then(|byte| byte.as_ref().ok().copied())
+    }
+
+    /// The next byte, with every kind of line end as one `\n`.
+    fn next(&mut self) -> io::Result<Option<u8>> {
+        let mut byte = self.bytes.next().transpose()?;
+        if byte == Some(b'\r') {
+            self.bytes.next_if(|next| matches!(next, Ok(b'\n')));
+            byte = Some(b'\n');
+        }
+        self.line += usize::from(byte == Some(b'\n'));
+        Ok(byte)
+    }
+
+    fn record(&mut self) -> io::Result<Option<Record>> {
+        // Between records lie white space, an enclosing array's punctuation, and the byte-order
+        // marks of files that were joined end to end.
+        while self.peek().is_some_and(|byte| {
+            byte.is_ascii_whitespace() || b"[],\x1a\xef\xbb\xbf".contains(&byte)
+        }) {
+            self.next()?;
+        }
+        let (line, mut bytes) = (self.line, Vec::new());
+        let (mut depth, mut quoted, mut escaped) = (0usize, false, false);
+        let mut expects_value = false;
+        while let Some(byte) = self.next()? {
+            // A broken record ends with its line, so that it spoils no other: JSON has no line
+            // end in a string, and an object that starts a line is the next record unless this
+            // one is plainly waiting for it.
+            let next_starts = self.peek() == Some(b'{') && !expects_value;
+            if byte == b'\n' && (quoted || depth == 0 || next_starts) {
+                break;
+            }
+            bytes.push(byte);
+            match byte {
+                _ if escaped => escaped = false,
+                b'\\' if quoted => escaped = true,
+                b'"' => quoted = !quoted,
+                b'{' | b'[' if !quoted && bytes[0] == b'{' => depth += 1,
+                b'}' | b']' if !quoted && depth == 1 => break,
+                b'}' | b']' if !quoted => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            if !byte.is_ascii_whitespace() {
+                expects_value = depth > 1 && matches!(byte, b'[' | b',');
+            }
+        }
+        Ok((!bytes.is_empty()).then(|| Record { line, json: decode(bytes) }))
+    }
+}
+
+fn decode(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Vec<(usize, Option<Value>)> {
+        let parsed = |record: Record| (record.line, serde_json::from_str(&record.json).ok());
+        records(bytes).map(|record| parsed(record.unwrap())).collect()
+    }
+
+    #[test]
+    fn every_way_of_saving_gives_the_same_records() {
+        let lines = "{\"a\": \"café }\\\"\"}\n{\"b\": [{\"c\": 1}]}\n";
+        let utf16: Vec<u8> =
+            format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let expected = [json!({"a": "café }\""}), json!({"b": [{"c": 1}]})];
+        for file in [
+            lines.into(),
+            format!("\u{feff}\r\n{}", lines.replace('\n', "\r\n\r\n\u{feff}")).into(),
+            lines.replace('\n', "\r").into(),
+            utf16,
+            encoding_rs::WINDOWS_1252.encode(lines).0.into_owned(),
+            serde_json::to_vec(&expected).unwrap(),
+            serde_json::to_vec_pretty(&expected).unwrap(),
+            format!("{:#}\n{:#}", expected[0], expected[1]).replace("  ", "").into(),
+        ] {
+            let values: Vec<_> = read(&file).into_iter().map(|(_, value)| value.unwrap()).collect();
+            assert_eq!(values, expected, "{}", String::from_utf8_lossy(&file));
+        }
+    }
+
+    #[test]
+    fn a_broken_line_spoils_no_other() {
+        let file = b"title {\n{\"a\": \"cut\n{\"a\": 1}\n{\"a\": [2\n\n{\"a\": 3,\n{\"a\": 4}";
+        let good = |a: i32| Some(json!({"a": a}));
+        assert_eq!(
+            read(file),
+            [(1, None), (2, None), (3, good(1)), (4, None), (6, None), (7, good(4))]
+        );
+    }
+}

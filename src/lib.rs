@@ -1,0 +1,20 @@
+//! esci says which sentences of a prompt caused which sentences of an LLM's answer.
+//!
+//! Its interfaces are the `esci` command and its HTTP API; this library only holds their code.
+
+mod blocking;
+mod catalog;
+mod cli;
+mod eval;
+mod explain;
+mod files;
+mod http;
+mod metrics;
+mod model;
+mod problem;
+mod progress;
+mod service;
+mod text;
+mod train;
+
+pub use cli::main;

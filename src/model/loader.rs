@@ -1,0 +1,78 @@
+//! Turns bundles into running models, which share their encoders.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use anyhow::{Context, Result};
+use tch::Device;
+
+use super::{
+    Answer, Bundle, Encoded, Encoder, EncoderSource, Lexicon, Networks, Row, profile::ENCODER_GRAPH,
+};
+use crate::files::sha256;
+
+pub struct Model {
+    pub name: String,
+    pub version: String,
+    pub encoder: Arc<Encoder>,
+    pub lexicon: Lexicon,
+    pub networks: Networks,
+}
+
+impl Model {
+    /// A module compiles on its first call, which no request should wait for.
+    fn warm_up(&self) -> Result<()> {
+        const TEXT: &str = "The model is warm.";
+        let vector = self.encoder.embed(&[&self.encoder.tokenize(TEXT, usize::MAX)?])?.concat();
+        let sentence = Encoded::new(TEXT, vector, &self.lexicon);
+        let response = Answer::sequence([sentence.clone()]);
+        let pair = Row { prompt: vec![&sentence], response: response.iter().collect() };
+        self.networks.attribute(&pair, &[vec![0]])?;
+        tch::no_grad(|| self.networks.energies(&[pair], |_, _| true)).map(drop)
+    }
+}
+
+pub struct Loader {
+    pub device: Device,
+    encoder_folder: Option<PathBuf>,
+    /// By weights and by the graph's checksum.
+    encoders: Mutex<HashMap<(EncoderSource, String), Arc<Encoder>>>,
+}
+
+impl Loader {
+    pub fn new(device: Device, encoder_folder: Option<PathBuf>) -> Self {
+        Self { device, encoder_folder, encoders: Mutex::default() }
+    }
+
+    /// Blocks until the model is warm, and downloads the encoder if this is its first use.
+    pub fn load(&self, bundle: &Bundle) -> Result<Model> {
+        let model = Model {
+            name: bundle.manifest.provenance.name.clone(),
+            version: bundle.version.clone(),
+            encoder: self.encoder_with(&bundle.manifest.encoder, bundle.encoder_graph())?,
+            lexicon: bundle.lexicon()?,
+            networks: bundle.networks(self.device)?,
+        };
+        model.warm_up().with_context(|| format!("{} does not run", bundle.reference()))?;
+        Ok(model)
+    }
+
+    pub fn encoder(&self, source: &EncoderSource) -> Result<Arc<Encoder>> {
+        self.encoder_with(source, ENCODER_GRAPH)
+    }
+
+    fn encoder_with(&self, source: &EncoderSource, graph: &[u8]) -> Result<Arc<Encoder>> {
+        let mut encoders = self.encoders.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (source.clone(), sha256(graph));
+        if let Some(encoder) = encoders.get(&key) {
+            return Ok(encoder.clone());
+        }
+        let encoder =
+            Arc::new(Encoder::load(source, graph, self.encoder_folder.as_deref(), self.device)?);
+        encoders.insert(key, encoder.clone());
+        Ok(encoder)
+    }
+}

@@ -1,0 +1,29 @@
+//! Bundles, and the tensors that go in and out of their TorchScript modules.
+
+mod batch;
+mod bundle;
+mod device;
+mod encoder;
+mod features;
+mod hub;
+mod lexicon;
+mod loader;
+mod networks;
+mod profile;
+mod script;
+mod sentence;
+pub mod tensors;
+mod weights;
+
+pub use batch::{Query, Row};
+pub use bundle::{Bundle, Provenance, check_name};
+pub use device::{DeviceChoice, device_name};
+pub use encoder::{Encoder, Tokens};
+pub use features::Context;
+pub use hub::EncoderSource;
+pub use lexicon::Lexicon;
+pub use loader::{Loader, Model};
+pub use networks::Networks;
+pub use profile::Profile;
+pub use script::{Script, with_seed};
+pub use sentence::{Answer, Encoded};

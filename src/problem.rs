@@ -1,0 +1,120 @@
+//! The one error that callers see: RFC 9457 problem details with a stable code.
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::error::Category;
+use utoipa::ToSchema;
+
+/// What went wrong. A code keeps its meaning and its status; new ones may be added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    MalformedJson,
+    BadRequest,
+    NotFound,
+    ModelNotFound,
+    MethodNotAllowed,
+    BodyTooLarge,
+    LimitExceeded,
+    InvalidRequest,
+    Internal,
+    NotReady,
+}
+
+impl Code {
+    fn status(self) -> (u16, &'static str) {
+        match self {
+            Self::MalformedJson | Self::BadRequest => (400, "Bad Request"),
+            Self::NotFound | Self::ModelNotFound => (404, "Not Found"),
+            Self::MethodNotAllowed => (405, "Method Not Allowed"),
+            Self::BodyTooLarge | Self::LimitExceeded => (413, "Content Too Large"),
+            Self::InvalidRequest => (422, "Unprocessable Content"),
+            Self::Internal => (500, "Internal Server Error"),
+            Self::NotReady => (503, "Service Unavailable"),
+        }
+    }
+}
+
+/// An error, as RFC 9457 problem details.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[error("{detail}")]
+pub struct Problem {
+    /// Always `about:blank`: tell problems apart by `code`.
+    pub r#type: String,
+    pub title: String,
+    pub status: u16,
+    pub code: Code,
+    /// Names the field or limit, and the remedy.
+    pub detail: String,
+}
+
+impl Problem {
+    pub fn new(code: Code, detail: impl Into<String>) -> Self {
+        let (status, title) = code.status();
+        Self {
+            r#type: "about:blank".into(),
+            title: title.into(),
+            status,
+            code,
+            detail: detail.into(),
+        }
+    }
+
+    pub fn invalid(detail: impl Into<String>) -> Self {
+        Self::new(Code::InvalidRequest, detail)
+    }
+
+    /// Logs the cause and keeps it from the caller.
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        tracing::error!("{cause:#}");
+        Self::new(
+            Code::Internal,
+            "The server failed. Its log gives the cause, under this request's id.",
+        )
+    }
+}
+
+/// Reads a JSON object, telling text that is not JSON from JSON of the wrong shape.
+pub fn parse_object<T: DeserializeOwned>(json: &[u8]) -> Result<T, Problem> {
+    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let malformed = |error: &dyn std::fmt::Display| {
+        Problem::new(
+            Code::MalformedJson,
+            format!("Not valid JSON: {error}. Send one JSON object, in UTF-8."),
+        )
+    };
+    serde_json::from_slice::<serde::de::IgnoredAny>(json).map_err(|error| malformed(&error))?;
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(Problem::invalid("Expected a JSON object."));
+    }
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(
+        |error| {
+            let (path, cause) = (error.path().to_string(), error.into_inner());
+            if cause.classify() != Category::Data {
+                return malformed(&cause);
+            }
+            let place = format!(" at line {} column {}", cause.line(), cause.column());
+            let cause = cause.to_string();
+            let cause = abridge(cause.trim_end_matches(&place));
+            Problem::invalid(match path.as_str() {
+                "." => format!("{cause}."),
+                path => format!("`{}`: {cause}.", abridge(path)),
+            })
+        },
+    )
+}
+
+/// Shortens a message that may quote a caller's text. Its end stays, since that has the remedy.
+pub fn abridge(text: &str) -> String {
+    const KEPT: usize = 250;
+    if text.len() <= 2 * KEPT {
+        return text.to_owned();
+    }
+    let (head, tail) = (text.floor_char_boundary(KEPT), text.ceil_char_boundary(text.len() - KEPT));
+    format!("{}…{}", &text[..head], &text[tail..])
+}
+
+impl From<anyhow::Error> for Problem {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::internal)
+    }
+}

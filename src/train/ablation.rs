@@ -1,0 +1,98 @@
+//! Runs the networks on measured ablations, for their losses and for figures.
+
+use anyhow::Result;
+use rand::seq::IndexedRandom;
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor};
+
+use super::{corpus::Example, labels::Label, losses, schedule::Random};
+use crate::model::{Networks, Query, Row, tensors};
+
+/// Each step shows the energy this many of a pair's labels, and this many trials of each.
+const LABELS: usize = 2;
+const TRIALS: usize = 3;
+
+/// Every example must have a label.
+pub fn energy_loss(
+    networks: &Networks,
+    batch: &[&Example],
+    temperature: f64,
+    random: &mut Random,
+) -> Result<Tensor> {
+    let (mut rows, mut trials) = (Vec::new(), Vec::new());
+    let (mut whole, mut masked, mut survivals) = (Vec::new(), Vec::new(), Vec::new());
+    for example in batch {
+        for label in example.labels.sample(random, LABELS) {
+            let (row, first) = (example.row_for(&[label.target]), rows.len() as i64);
+            trials.push(None);
+            for trial in label.trials.sample(random, TRIALS) {
+                whole.push(first);
+                masked.push(trials.len() as i64);
+                survivals.push(trial.survival);
+                trials.push(Some(trial));
+            }
+            rows.resize(trials.len(), row);
+        }
+    }
+    let energies =
+        networks.energies(&rows, |row, at| trials[row].is_none_or(|trial| trial.keeps(at)))?;
+    let pick = |rows: &[i64]| {
+        energies.index_select(0, &Tensor::from_slice(rows).to_device(networks.device))
+    };
+    let survivals = Tensor::from_slice(&survivals).to_device(networks.device);
+    Ok(losses::survival(&(pick(&masked) - pick(&whole)), &survivals, temperature))
+}
+
+/// Every example must have a label.
+pub fn interpreter_loss(networks: &Networks, batch: &[&Example]) -> Result<Tensor> {
+    Ok(label_losses(batch, &label_logits(networks, batch)?).mean(Kind::Float))
+}
+
+/// How well an interpreter agrees with measured ablations.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Agreement {
+    pub targets: usize,
+    /// How often its top sentence is the one the ablations point to.
+    pub top1: f64,
+    pub loss: f64,
+}
+
+impl Agreement {
+    pub fn measure(networks: &Networks, examples: &[Example]) -> Result<Option<Self>> {
+        let _no_grad = tch::no_grad_guard();
+        let (mut targets, mut hits, mut loss) = (0, 0, 0.0);
+        for example in examples.iter().filter(|example| !example.labels.is_empty()) {
+            let logits = label_logits(networks, &[example])?;
+            loss += label_losses(&[example], &logits).sum(Kind::Float).double_value(&[]);
+            for (label, pick) in
+                example.labels.iter().zip(Vec::<i64>::try_from(logits.argmax(1, false))?)
+            {
+                hits += usize::from(
+                    label.shares.iter().all(|&share| share <= label.shares[pick as usize]),
+                );
+                targets += 1;
+            }
+        }
+        Ok((targets > 0).then(|| Self {
+            targets,
+            top1: hits as f64 / targets as f64,
+            loss: loss / targets as f64,
+        }))
+    }
+}
+
+/// [labels, longest prompt].
+fn label_logits(networks: &Networks, batch: &[&Example]) -> Result<Tensor> {
+    let pairs: Vec<(Row, Vec<Vec<usize>>)> = (batch.iter())
+        .map(|example| {
+            (example.row(), example.labels.iter().map(|label| vec![label.target]).collect())
+        })
+        .collect();
+    networks.logits(&Vec::from_iter(pairs.iter().map(|(pair, targets)| Query { pair, targets })))
+}
+
+fn label_losses(batch: &[&Example], logits: &Tensor) -> Tensor {
+    let labels = batch.iter().flat_map(|example| &example.labels);
+    let shares: Vec<_> = labels.map(|label: &Label| label.shares.clone()).collect();
+    losses::shares(logits, &tensors::padded(&shares, 0.0, logits.device()))
+}

@@ -1,0 +1,30 @@
+//! Trains the energy model and the interpreter. Knows nothing of Postgres or HTTP.
+
+mod ablation;
+mod checkpoint;
+mod corpus;
+mod embeddings;
+mod gumbel;
+mod labels;
+mod losses;
+mod objective;
+mod observer;
+mod optimizer;
+mod pair;
+mod samplers;
+mod schedule;
+mod settings;
+mod trainer;
+
+#[cfg(test)]
+mod testing;
+
+pub use checkpoint::Point;
+pub use corpus::Corpus;
+pub use embeddings::Embeddings;
+pub use objective::Stage;
+pub use observer::{Interrupted, Observer, Supervisor};
+pub use pair::Pair;
+pub use schedule::{Random, random};
+pub use settings::Settings;
+pub use trainer::{Plan, Start, Trainer};

@@ -1,0 +1,191 @@
+//! What each network minimises, and on which examples.
+
+use anyhow::Result;
+use rand::{RngExt, seq::IndexedRandom};
+use serde::{Deserialize, Serialize};
+use tch::Tensor;
+
+use super::{
+    Settings, ablation,
+    corpus::Example,
+    gumbel, losses,
+    samplers::{self, Contrast},
+    schedule::{self, Random},
+};
+use crate::model::{Networks, Query, Row, tensors::padded};
+
+/// How often a target is two sentences rather than one.
+const SET_CHANCE: f64 = 0.2;
+/// Validation reads at most this many batches.
+const VALIDATION_BATCHES: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// The energy model, by contrast with negatives
+    Pretrain,
+    /// The interpreter, by the energy gap
+    Interpreter,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pretrain => "pretrain",
+            Self::Interpreter => "interpreter",
+        }
+    }
+
+    pub(super) fn network(self) -> Network {
+        match self {
+            Self::Pretrain => Network::Energy,
+            Self::Interpreter => Network::Interpreter,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Network {
+    Energy,
+    Interpreter,
+}
+
+pub struct Objective<'a> {
+    pub network: Network,
+    settings: &'a Settings,
+    /// For the paper's loss.
+    examples: Vec<&'a Example>,
+    /// For the ablation loss. They get a batch of their own, however few they are.
+    labelled: Vec<&'a Example>,
+}
+
+impl<'a> Objective<'a> {
+    pub fn new(network: Network, examples: &'a [Example], settings: &'a Settings) -> Self {
+        // With one prompt sentence there is nothing to choose.
+        let usable = |example: &&Example| {
+            network == Network::Energy || (example.prompt.len() > 1 && !example.targets.is_empty())
+        };
+        let labelled =
+            |example: &&Example| settings.ablation_weight > 0.0 && !example.labels.is_empty();
+        Self {
+            network,
+            settings,
+            examples: examples.iter().filter(usable).collect(),
+            labelled: examples.iter().filter(labelled).collect(),
+        }
+    }
+
+    pub fn steps_per_epoch(&self) -> usize {
+        self.examples.len().div_ceil(self.settings.batch_size)
+    }
+
+    /// `None` when the step's examples give nothing to learn from.
+    pub fn loss(
+        &self,
+        networks: &Networks,
+        step: usize,
+        random: &mut Random,
+    ) -> Result<Option<Tensor>> {
+        let settings = self.settings;
+        let batch = schedule::batch(&self.examples, settings, "examples", step);
+        let labelled = schedule::batch(&self.labelled, settings, "labelled", step);
+        let mut terms = Vec::new();
+        match self.network {
+            Network::Energy => terms.extend(contrastive(networks, &batch, settings, random)?),
+            Network::Interpreter if batch.is_empty() || settings.gap_weight == 0.0 => {}
+            Network::Interpreter => {
+                terms.push(gap(networks, &batch, settings, random)? * settings.gap_weight)
+            }
+        }
+        if !labelled.is_empty() {
+            let loss = match self.network {
+                Network::Energy => {
+                    ablation::energy_loss(networks, &labelled, settings.temperature, random)?
+                }
+                Network::Interpreter => ablation::interpreter_loss(networks, &labelled)?,
+            };
+            terms.push(loss * settings.ablation_weight);
+        }
+        Ok(terms.into_iter().reduce(|sum, term| sum + term))
+    }
+
+    /// The mean loss, on the same batches and draws each time it is asked.
+    pub fn validate(&self, networks: &Networks) -> Result<Option<f64>> {
+        let mut losses = Vec::new();
+        for step in 0..self.steps_per_epoch().min(VALIDATION_BATCHES) {
+            let mut random = schedule::random(self.settings.seed, "validation", step);
+            losses.extend(
+                tch::no_grad(|| self.loss(networks, step, &mut random))?
+                    .map(|loss| loss.double_value(&[])),
+            );
+        }
+        Ok((!losses.is_empty()).then(|| losses.iter().sum::<f64>() / losses.len() as f64))
+    }
+}
+
+/// Equation 1's terms, weighted.
+fn contrastive(
+    networks: &Networks,
+    batch: &[&Example],
+    settings: &Settings,
+    random: &mut Random,
+) -> Result<Vec<Tensor>> {
+    let all = samplers::contrasts(batch, settings, random);
+    let terms = [all.fidelity, all.response_dependency, all.prompt_dependency];
+    (terms.iter().zip(losses::term_weights(settings.lambda)))
+        .filter(|(contrasts, weight)| *weight > 0.0 && !contrasts.is_empty())
+        .map(|(contrasts, weight)| {
+            Ok(losses::info_nce(
+                &energy_table(networks, contrasts)?,
+                settings.temperature,
+                settings.margin,
+            ) * weight)
+        })
+        .collect()
+}
+
+/// [contrasts, 1 + K], with +∞ where a contrast has fewer negatives.
+fn energy_table(networks: &Networks, contrasts: &[Contrast]) -> Result<Tensor> {
+    let mut next = 0..;
+    let places: Vec<Vec<i64>> =
+        contrasts.iter().map(|rows| next.by_ref().take(rows.len()).collect()).collect();
+    let places = padded(&places, -1, networks.device);
+    let energies = networks.energies(&contrasts.concat(), |_, _| true)?;
+    let table = energies.index_select(0, &places.clamp_min(0).flatten(0, 1)).view_as(&places);
+    Ok(table.masked_fill(&places.lt(0), f64::INFINITY))
+}
+
+/// Equation 3, for one random target of each example.
+fn gap(
+    networks: &Networks,
+    batch: &[&Example],
+    settings: &Settings,
+    random: &mut Random,
+) -> Result<Tensor> {
+    let target = |example: &&Example| {
+        let size = 1 + usize::from(random.random_bool(SET_CHANCE));
+        let mut target: Vec<usize> = example.targets.sample(random, size).copied().collect();
+        target.sort_unstable();
+        [target]
+    };
+    let targets: Vec<[Vec<usize>; 1]> = batch.iter().map(target).collect();
+    let pairs: Vec<Row> = batch.iter().map(|example| example.row()).collect();
+    let queries: Vec<Query> =
+        pairs.iter().zip(&targets).map(|(pair, targets)| Query { pair, targets }).collect();
+    let mask = gumbel::sample(
+        &networks.logits(&queries)?,
+        settings.selection_size,
+        settings.gumbel_temperature,
+        random,
+    );
+
+    let rows: Vec<Row> =
+        batch.iter().zip(&targets).map(|(example, [target])| example.row_for(target)).collect();
+    let twice: Vec<&Row> = rows.iter().chain(&rows).collect();
+    let energies =
+        networks.masked_energies(&twice, Tensor::cat(&[&mask, &(-&mask + 1.0)], 0))?.view([2, -1]);
+    Ok(losses::gap(&energies.get(0), &energies.get(1), settings.gap_loss, settings.temperature))
+}
+
+#[cfg(test)]
+mod tests;

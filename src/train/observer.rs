@@ -1,0 +1,24 @@
+//! How a command or a job follows a run, and stops it.
+
+use anyhow::Result;
+
+use super::Point;
+
+pub trait Observer {
+    fn progress(&mut self, stage: &str, done: usize, total: usize);
+
+    /// Asked between steps. On `true` the work ends with [`Interrupted`], after a last checkpoint.
+    fn wants_stop(&mut self) -> bool {
+        false
+    }
+}
+
+pub trait Supervisor: Observer {
+    fn validated(&mut self, point: &Point);
+    /// Stores a checkpoint, which must replace the last one atomically.
+    fn save(&mut self, checkpoint: Vec<u8>) -> Result<()>;
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("stopped before the end")]
+pub struct Interrupted;

@@ -1,0 +1,115 @@
+//! `esci explain`, and how commands find their models.
+
+use std::{fs, path::Path, process::Command};
+
+use serde_json::{Value, json};
+use tempfile::tempdir;
+
+use crate::support::{esci, fails, ferry, succeeds, write_lines};
+
+fn explain(folder: &Path) -> Command {
+    let mut command = esci();
+    command.current_dir(folder).arg("explain").arg(write_lines(folder, "request.json", &[ferry()]));
+    command
+}
+
+#[test]
+fn explain_answers_line_for_line_and_names_a_bad_one() {
+    let folder = tempdir().unwrap();
+    let file =
+        write_lines(folder.path(), "requests.jsonl", &[ferry(), json!({"prompt": "A."}), ferry()]);
+    let output =
+        esci().args(["explain", "-"]).stdin(fs::File::open(file).unwrap()).output().unwrap();
+    let lines: Vec<Value> =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter().flatten().collect();
+    assert_eq!((lines.len(), output.status.code()), (3, Some(1)));
+    assert_eq!(
+        (&lines[1]["error"]["status"], &lines[2]["attributions"][1]["selected"]),
+        (&json!(422), &json!([1]))
+    );
+    assert!(String::from_utf8_lossy(&output.stderr).contains("line 2: `response` is missing"));
+}
+
+#[test]
+fn once_fetched_the_encoder_works_offline() {
+    let folder = tempdir().unwrap();
+    let online = succeeds(&mut explain(folder.path()));
+    assert_eq!(succeeds(explain(folder.path()).env("HF_HUB_OFFLINE", "1")), online);
+    fails(
+        explain(folder.path()).env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", folder.path()),
+        "--encoder-dir",
+    );
+}
+
+#[test]
+fn a_folder_with_another_encoders_files_is_refused() {
+    let folder = tempdir().unwrap();
+    fails(explain(folder.path()).args(["--encoder-dir", "."]), "cannot read ./config.json");
+    fs::write(folder.path().join("config.json"), "{}").unwrap();
+    fails(explain(folder.path()).args(["--encoder-dir", "."]), "checksum");
+}
+
+#[test]
+fn a_damaged_or_newer_bundle_is_refused_with_the_reason() {
+    let (folder, built_in) =
+        (tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("models/default"));
+    let mut size = 0;
+    for file in built_in.read_dir().unwrap().flatten() {
+        size += fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+    }
+    assert!(size <= 8_000_000, "the built-in bundle has {size} bytes");
+    let mut command = explain(folder.path());
+    let original = succeeds(&mut command);
+    command.args(["--bundle", "."]);
+
+    let manifest = fs::read_to_string(built_in.join("manifest.json")).unwrap();
+    fs::write(
+        folder.path().join("manifest.json"),
+        format!("\u{feff}{}", manifest.replace('\n', "\r\n")),
+    )
+    .unwrap();
+    assert_eq!(succeeds(&mut command), original);
+    fs::write(folder.path().join("energy.pt"), "cut").unwrap();
+    fails(&mut command, "energy.pt is damaged");
+    fs::write(folder.path().join("manifest.json"), r#"{"format_version": 99}"#).unwrap();
+    fails(&mut command, "Upgrade esci");
+}
+
+#[test]
+fn a_device_that_is_not_there_is_refused() {
+    let folder = tempdir().unwrap();
+    fails(explain(folder.path()).args(["--device", "cuda:99"]), "was asked for");
+    fails(explain(folder.path()).args(["--device", "tpu"]), "expected auto, cpu");
+}
+
+#[test]
+fn eval_leaves_the_question_out_and_sets_the_model_beside_its_rivals() {
+    let folder = tempdir().unwrap();
+    let pair = |source| {
+        json!({
+            "prompt_sentences": ["Bicycles travel free.", "", "Tea costs 2 euros.", "Is tea 2 euros?"],
+            "response_sentences": ["Is tea 2 euros?"],
+            "question_index": 3,
+            "labels": [{"target": 0, "sources": [source]}]
+        })
+    };
+    let eval = |pairs: &[Value]| {
+        let mut command = esci();
+        command.arg("eval").arg(write_lines(folder.path(), "cafe.jsonl", pairs));
+        command
+    };
+    let mut command = eval(&[pair(2), pair(2), pair(2), pair(0)]);
+    let table = succeeds(&mut command);
+    assert!(
+        ["cafe: 4 pairs", "\nesci    0.750", "\nbm25    0.750"]
+            .iter()
+            .all(|row| table.contains(row)),
+        "{table}"
+    );
+    let report: Value = serde_json::from_str(&succeeds(command.arg("--json"))).unwrap();
+    assert_eq!(
+        report["sections"][0]["figures"][4]["lead"],
+        json!({"mean": 0.0, "low": 0.0, "high": 0.0})
+    );
+    fails(&mut eval(&[pair(2), pair(4)]), "line 2: In `labels[0]`, `sources` must be below 4");
+}
