@@ -4,6 +4,7 @@ use std::{env, path::PathBuf};
 
 fn main() {
     println!("cargo::rerun-if-env-changed=LIBTORCH");
+    println!("cargo::rerun-if-changed=migrations");
     let Some(prefix) = env::var_os("LIBTORCH") else {
         return; // torch-sys has found a system-wide libtorch, or has already stopped the build.
     };

@@ -9,3 +9,16 @@ where
     let span = tracing::Span::current();
     tokio::task::spawn_blocking(move || span.in_scope(work)).await.map_err(anyhow::Error::from)?
 }
+
+/// For long work. It gets a thread of its own at low priority, which libtorch's helper threads
+/// inherit, so that it takes only the processor time that serving leaves.
+pub async fn in_background<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    let (span, (sender, result)) = (tracing::Span::current(), tokio::sync::oneshot::channel());
+    std::thread::Builder::new().name("background".into()).spawn(move || {
+        let _ = rustix::process::nice(10); // On Linux this is per thread.
+        let _ = sender.send(span.in_scope(work));
+    })?;
+    result.await.map_err(|_| anyhow::anyhow!("the work panicked; the log gives the cause"))?
+}

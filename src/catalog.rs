@@ -1,41 +1,140 @@
-//! The models that a request can name.
+//! The models that this process has loaded, kept in step with the registry.
 
-use std::{path::PathBuf, sync::Arc};
-
-use anyhow::Result;
-
-use crate::{
-    model::{Bundle, Loader, Model},
-    problem::{Code, Problem, abridge},
+use std::{
+    collections::VecDeque,
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-/// The active model comes first.
-pub struct Catalog(Vec<Arc<Model>>);
+use tokio::sync::watch;
+
+use crate::{
+    blocking,
+    metrics::METRICS,
+    model::{Bundle, Loader, Model, Reference, device_name},
+    problem::{Code, Problem},
+    store::{Database, registry},
+};
+
+/// How many of the registry's models stay loaded, besides the active one.
+const KEPT: usize = 8;
+
+pub struct Catalog {
+    loader: Arc<Loader>,
+    /// The operator's bundle, if any, and the built-in model.
+    local: Vec<Arc<Model>>,
+    active: watch::Sender<Arc<Model>>,
+    /// The most recently used comes first.
+    recent: Mutex<VecDeque<Arc<Model>>>,
+    /// Held while loading, so that a burst of requests loads a model once.
+    loading: tokio::sync::Mutex<()>,
+    /// Held while following the registry, so that an older answer never overwrites a newer one.
+    following: tokio::sync::Mutex<()>,
+}
 
 impl Catalog {
-    /// The bundles in `folders`, then the built-in model. Blocks until all are loaded and warm.
-    pub fn load(loader: &Loader, folders: &[PathBuf]) -> Result<Self> {
-        let bundles = folders.iter().map(|folder| Bundle::read(folder)).chain([Bundle::built_in()]);
-        Ok(Self(bundles.map(|bundle| Ok(Arc::new(loader.load(&bundle?)?))).collect::<Result<_>>()?))
+    /// Blocks until the models are warm. A `bundle` is active whatever the registry says.
+    pub fn load(loader: Arc<Loader>, bundle: Option<&Path>) -> anyhow::Result<Self> {
+        let bundle = bundle.map(Bundle::read).transpose()?;
+        let bundles = bundle.iter().chain([Bundle::built_in()?]);
+        let local = bundles
+            .map(|bundle| loader.load(bundle).map(Arc::new))
+            .collect::<anyhow::Result<Vec<_>>>()?;
+        publish(&local[0]);
+        let (active, (recent, loading, following)) =
+            (watch::Sender::new(local[0].clone()), Default::default());
+        Ok(Self { loader, local, active, recent, loading, following })
     }
 
-    pub fn active(&self) -> Arc<Model> {
-        self.0[0].clone()
+    /// `wanted` is `name` or `name@version`; `None` is the active model.
+    pub fn find_local(&self, wanted: Option<&str>) -> Result<Arc<Model>, Problem> {
+        let Some(wanted) = wanted else { return Ok(self.active.borrow().clone()) };
+        let found = self.local.iter().find(|model| model.reference.answers_to(wanted));
+        found.cloned().ok_or_else(|| Reference::not_found(wanted))
     }
 
-    /// `reference` is `name` or `name@version`.
-    pub fn find(&self, reference: Option<&str>) -> Result<Arc<Model>, Problem> {
-        let Some(reference) = reference else { return Ok(self.active()) };
-        let found = self.0.iter().find(|model| match reference.split_once('@') {
-            Some((name, version)) => model.name == name && model.version == version,
-            None => model.name == reference,
-        });
-        found.cloned().ok_or_else(|| {
-            let detail = format!(
-                "`model`: there is no model {:?}. Leave it out to use the active one.",
-                abridge(reference)
-            );
-            Problem::new(Code::ModelNotFound, detail)
-        })
+    pub async fn find(
+        &self,
+        wanted: Option<&str>,
+        database: Option<&Database>,
+    ) -> Result<Arc<Model>, Problem> {
+        let (Err(_), Some(wanted), Some(database)) = (self.find_local(wanted), wanted, database)
+        else {
+            return self.find_local(wanted);
+        };
+        let loaded = self.loaded(wanted);
+        if let Some(model) = loaded.clone().filter(|_| wanted.contains('@')) {
+            return Ok(model);
+        }
+        let newest = async {
+            database.require_up()?;
+            self.fetch(database, &registry::resolve(database, wanted).await?).await
+        };
+        match (newest.await, loaded) {
+            // During an outage, a name means the version that it last meant here.
+            (Err(problem), Some(model)) if problem.code == Code::DatabaseUnavailable => Ok(model),
+            (result, _) => result,
+        }
     }
+
+    /// Loads the registry's active model, and only then switches to it.
+    pub async fn follow(&self, database: &Database) -> Result<(), Problem> {
+        let _turn = self.following.lock().await;
+        let wanted = registry::active(database).await?;
+        if self.local.len() == 1 && wanted != self.active.borrow().reference {
+            let model = self.fetch(database, &wanted).await?;
+            publish(&model);
+            self.active.send_replace(model);
+        }
+        Ok(())
+    }
+
+    async fn fetch(
+        &self,
+        database: &Database,
+        reference: &Reference,
+    ) -> Result<Arc<Model>, Problem> {
+        let exact = reference.to_string();
+        if let Some(model) = self.loaded(&exact) {
+            return Ok(model);
+        }
+        let _turn = self.loading.lock().await;
+        if let Some(model) = self.loaded(&exact) {
+            return Ok(model);
+        }
+        let (bundle, loader) = (registry::bundle(database, reference).await?, self.loader.clone());
+        let model = Arc::new(blocking::run(move || loader.load(&bundle)).await?);
+        let mut recent = self.recent();
+        recent.push_front(model.clone());
+        recent.truncate(KEPT);
+        Ok(model)
+    }
+
+    fn loaded(&self, wanted: &str) -> Option<Arc<Model>> {
+        let mut recent = self.recent();
+        if let Some(at) = recent.iter().position(|model| model.reference.answers_to(wanted)) {
+            recent.make_contiguous()[..=at].rotate_right(1);
+        }
+        let active = self.active.borrow();
+        recent
+            .iter()
+            .chain(&self.local)
+            .chain([&*active])
+            .find(|model| model.reference.answers_to(wanted))
+            .cloned()
+    }
+
+    fn recent(&self) -> MutexGuard<'_, VecDeque<Arc<Model>>> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn publish(active: &Model) {
+    let Reference { name, version } = &active.reference;
+    tracing::info!("the active model is {}", active.reference);
+    METRICS.active_model.reset();
+    METRICS
+        .active_model
+        .with_label_values(&[name, version, &device_name(active.networks.device)])
+        .set(1);
 }

@@ -5,6 +5,7 @@
 mod blocking;
 mod catalog;
 mod cli;
+mod duration;
 mod eval;
 mod explain;
 mod files;
@@ -14,7 +15,11 @@ mod model;
 mod problem;
 mod progress;
 mod service;
+mod store;
 mod text;
 mod train;
+mod upkeep;
+mod upstream;
+mod worker;
 
 pub use cli::main;

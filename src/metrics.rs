@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
-    core::Collector, exponential_buckets,
+    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder, core::Collector, exponential_buckets,
 };
 
 pub struct Metrics {
@@ -13,6 +13,14 @@ pub struct Metrics {
     pub request_seconds: HistogramVec,
     pub explanations: IntCounterVec,
     pub active_model: IntGaugeVec,
+    pub database_up: IntGauge,
+    pub audit_records: IntCounterVec,
+    pub jobs: IntGaugeVec,
+    pub queue_depth: IntGauge,
+    pub job_attempts: IntCounterVec,
+    pub upstream_calls: IntCounterVec,
+    pub upstream_tokens: IntCounter,
+    pub upstream_cache_hits: IntCounter,
 }
 
 pub static METRICS: LazyLock<Metrics> =
@@ -46,6 +54,35 @@ impl Metrics {
                 "active_model_info",
                 "1 for the active model",
                 &["model", "version", "device"],
+            )?,
+            database_up: add(&registry, IntGauge::new("database_up", "1 while Postgres answers")?)?,
+            audit_records: counter(
+                "audit_records_total",
+                "Explanations to be stored",
+                &["outcome"],
+            )?,
+            jobs: gauge("jobs", "Jobs in the database", &["kind", "state"])?,
+            queue_depth: add(
+                &registry,
+                IntGauge::new("job_queue_depth", "Jobs waiting for a worker")?,
+            )?,
+            job_attempts: counter(
+                "job_attempts_total",
+                "Attempts that ended in this process",
+                &["outcome"],
+            )?,
+            upstream_calls: counter(
+                "upstream_calls_total",
+                "Requests sent to the LLM",
+                &["outcome"],
+            )?,
+            upstream_tokens: add(
+                &registry,
+                IntCounter::new("upstream_tokens_total", "Tokens that the LLM reported")?,
+            )?,
+            upstream_cache_hits: add(
+                &registry,
+                IntCounter::new("upstream_cache_hits_total", "Calls that the cache saved")?,
             )?,
             registry,
         })

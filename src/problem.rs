@@ -13,11 +13,15 @@ pub enum Code {
     NotFound,
     ModelNotFound,
     MethodNotAllowed,
+    Conflict,
+    NoUpstream,
     BodyTooLarge,
     LimitExceeded,
     InvalidRequest,
     Internal,
     NotReady,
+    DatabaseUnavailable,
+    NoDatabase,
 }
 
 impl Code {
@@ -26,10 +30,13 @@ impl Code {
             Self::MalformedJson | Self::BadRequest => (400, "Bad Request"),
             Self::NotFound | Self::ModelNotFound => (404, "Not Found"),
             Self::MethodNotAllowed => (405, "Method Not Allowed"),
+            Self::Conflict | Self::NoUpstream => (409, "Conflict"),
             Self::BodyTooLarge | Self::LimitExceeded => (413, "Content Too Large"),
             Self::InvalidRequest => (422, "Unprocessable Content"),
             Self::Internal => (500, "Internal Server Error"),
-            Self::NotReady => (503, "Service Unavailable"),
+            Self::NotReady | Self::DatabaseUnavailable | Self::NoDatabase => {
+                (503, "Service Unavailable")
+            }
         }
     }
 }
@@ -116,5 +123,12 @@ pub fn abridge(text: &str) -> String {
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         error.downcast().unwrap_or_else(Self::internal)
+    }
+}
+
+/// For JSON of our own making. A caller's goes through [`parse_object`].
+impl From<serde_json::Error> for Problem {
+    fn from(error: serde_json::Error) -> Self {
+        Self::internal(error)
     }
 }

@@ -42,9 +42,10 @@ impl Eval {
             .iter()
             .map(|path| files::parse_all(path, Labelled::parse))
             .collect::<Result<Vec<_>>>()?;
-        let bundle = self.bundle.as_deref().map_or_else(Bundle::built_in, Bundle::read)?;
+        let bundle =
+            self.bundle.as_deref().map_or_else(|| Bundle::built_in().cloned(), Bundle::read)?;
         let (model, cache) = (self.runtime.loader()?.load(&bundle)?, self.cache.embeddings()?);
-        let mut report = Report { model: bundle.reference(), sections: Vec::new() };
+        let mut report = Report { model: bundle.reference().to_string(), sections: Vec::new() };
         for (path, pairs) in paths.iter().zip(sets) {
             let name = path.file_stem().unwrap_or_default().to_string_lossy();
             report.sections.push(evaluate(

@@ -33,7 +33,7 @@ impl Explain {
     /// Prints one line for each request, in order. A bad request gets an error line.
     pub fn run(self) -> Result<()> {
         let records = files::records(files::open(&self.file)?);
-        let catalog = Catalog::load(&self.runtime.loader()?, self.bundle.as_slice())?;
+        let catalog = Catalog::load(self.runtime.loader()?, self.bundle.as_deref())?;
         let (mut out, mut total, mut failed) = (io::stdout().lock(), 0, 0);
         for record in records {
             let record = record.with_context(|| format!("cannot read {}", self.file.display()))?;
@@ -56,7 +56,7 @@ impl Explain {
     fn explain(&self, json: &str, catalog: &Catalog) -> Result<Explanation, Problem> {
         let request: ExplainRequest = parse_object(json.as_bytes())?;
         let (model, compact) =
-            (catalog.find(request.model.as_deref())?, request.compact.unwrap_or(false));
+            (catalog.find_local(request.model.as_deref())?, request.compact.unwrap_or(false));
         let mut explanation =
             Prepared::new(request, model, &mut Allowance::new(self.limits))?.explain()?;
         if compact {

@@ -1,11 +1,17 @@
 //! The commands.
 
+mod database;
+mod dataset;
 mod eval;
 mod explain;
+mod job;
+mod model;
 mod options;
+mod schedule;
 mod serve;
 mod terminal;
 mod train;
+mod worker;
 
 use std::{
     io::{self, IsTerminal},
@@ -14,6 +20,7 @@ use std::{
 
 use anyhow::Result;
 use clap::Parser;
+use database::Stored;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
@@ -22,14 +29,24 @@ use tracing_subscriber::EnvFilter;
 #[derive(Parser)]
 #[command(name = "esci", version)]
 enum Command {
-    /// Serve the API
+    /// Serve the API, and run a worker
     Serve(serve::Serve),
+    /// Run a worker alone
+    Worker(worker::WorkerAlone),
     /// Explain the requests in a file, with no server
     Explain(explain::Explain),
     /// Train a model on files of pairs
     Train(train::Train),
     /// Measure a model on labelled files, beside BM25 and cosine similarity
     Eval(eval::Eval),
+    /// Manage datasets of pairs
+    Dataset(Stored<dataset::Dataset>),
+    /// Start, follow and cancel jobs
+    Job(Stored<job::Job>),
+    /// Manage periodic grounding and fine-tuning
+    Schedule(Stored<schedule::Schedule>),
+    /// Manage the model registry
+    Model(Stored<model::Model>),
     /// Print pairs as training reads them, split into sentences
     Split(train::Split),
     /// Print the OpenAPI specification
@@ -66,11 +83,16 @@ fn run(command: Command) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let result = match command {
         Command::Serve(serve) => runtime.block_on(async { serve.run(stop_signal()?).await }),
+        Command::Worker(worker) => runtime.block_on(async { worker.run(stop_signal()?).await }),
+        Command::Dataset(command) => runtime.block_on(command.run(dataset::Dataset::run)),
+        Command::Job(command) => runtime.block_on(command.run(job::Job::run)),
+        Command::Schedule(command) => runtime.block_on(command.run(schedule::Schedule::run)),
+        Command::Model(command) => runtime.block_on(command.run(model::Model::run)),
         Command::Explain(explain) => explain.run(),
         Command::Train(train) => train.run(runtime.block_on(async { stop_signal() })?),
         Command::Eval(eval) => eval.run(),
         Command::Split(split) => split.run(),
-        Command::Openapi => serve::print_specification(),
+        Command::Openapi => terminal::print_json(&crate::http::specification()),
     };
     // A download in progress is not worth waiting for.
     runtime.shutdown_background();

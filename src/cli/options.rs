@@ -1,9 +1,9 @@
 //! Flags that several commands share.
 
-use std::{num::NonZeroU16, path::PathBuf};
+use std::{num::NonZeroU16, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     files::cache_home,
@@ -25,13 +25,13 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub fn loader(&self) -> Result<Loader> {
+    pub fn loader(&self) -> Result<Arc<Loader>> {
         if let Some(threads) = self.threads {
             tch::set_num_threads(threads.get().into());
         }
         let device = self.device.resolve()?;
         tracing::info!("models run on {}", device_name(device));
-        Ok(Loader::new(device, self.encoder_dir.clone()))
+        Ok(Arc::new(Loader::new(device, self.encoder_dir.clone())))
     }
 }
 
@@ -50,8 +50,21 @@ impl Cache {
     }
 }
 
+#[derive(clap::Args)]
+pub struct Changes {
+    /// Change a hyperparameter, as in --set seed=1 --set lambda=0.5
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    set: Vec<(String, Value)>,
+}
+
+impl Changes {
+    pub fn by_name(&self) -> Map<String, Value> {
+        self.set.iter().cloned().collect()
+    }
+}
+
 /// `NAME=VALUE`, where a value that is not JSON is a string.
-pub fn setting(text: &str) -> Result<(String, Value), &'static str> {
+fn setting(text: &str) -> Result<(String, Value), &'static str> {
     let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
     Ok((name.replace('-', "_"), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
 }

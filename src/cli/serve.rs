@@ -1,17 +1,22 @@
-//! `esci serve` and `esci openapi`.
+//! `esci serve`.
 
-use std::{
-    io::{self, Write},
-    net::IpAddr,
-    path::PathBuf,
-};
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
+use clap::builder::BoolishValueParser;
+use futures_util::future::OptionFuture;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::options::Runtime;
-use crate::{blocking, catalog::Catalog, explain::Limits, http, service::Service};
+use super::{
+    database::{Connected, DatabaseOptions},
+    options::Runtime,
+    worker::WorkerOptions,
+};
+use crate::{
+    blocking, catalog::Catalog, duration, explain::Limits, http, service::Service, upkeep,
+    worker::Worker,
+};
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -21,38 +26,103 @@ pub struct Serve {
     /// The port to listen on; 0 picks a free one
     #[arg(long, env = "ESCI_PORT", default_value_t = 8080)]
     port: u16,
-    /// A bundle's folder, to serve as the active model
+    /// A bundle's folder, to serve as the active model whatever the registry says
     #[arg(long, env = "ESCI_BUNDLE")]
     bundle: Option<PathBuf>,
+    /// Serve /explain alone: no audit record, jobs or registry
+    #[arg(long, env = "ESCI_NO_DATABASE", value_parser = BoolishValueParser::new())]
+    no_database: bool,
+    /// Leave jobs to other processes
+    #[arg(long, env = "ESCI_NO_WORKER", value_parser = BoolishValueParser::new())]
+    no_worker: bool,
+    /// Keep no audit record
+    #[arg(long, env = "ESCI_NO_STORE", value_parser = BoolishValueParser::new())]
+    no_store: bool,
+    /// How long audit records are kept: a period, or forever
+    #[arg(long, env = "ESCI_RETENTION", default_value = "30d", value_parser = retention)]
+    retention: Retention,
+    #[command(flatten)]
+    database: DatabaseOptions,
+    #[command(flatten)]
+    worker: WorkerOptions,
     #[command(flatten)]
     runtime: Runtime,
     #[command(flatten)]
     limits: Limits,
 }
 
+#[derive(Clone, Copy)]
+struct Retention(Option<Duration>);
+
+fn retention(text: &str) -> Result<Retention, String> {
+    (text != "forever").then(|| duration::positive(text)).transpose().map(Retention)
+}
+
 impl Serve {
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
-        let (loader, service) = (self.runtime.loader()?, Service::new(self.limits)?);
-        let listener = TcpListener::bind((self.host, self.port)).await.with_context(|| {
-            format!("cannot listen on {}:{}. Choose another --port", self.host, self.port)
-        })?;
-        tracing::info!("listening on http://{}", listener.local_addr()?);
+        let (loader, listener) = (self.runtime.loader()?, listen(self.host, self.port).await?);
+        let connected = OptionFuture::from((!self.no_database).then(|| self.database.connect()))
+            .await
+            .transpose()?;
+        let database = connected.as_ref().map(|connected| connected.database.clone());
+        let worker = database
+            .clone()
+            .filter(|_| !self.no_worker)
+            .map(|database| self.worker.worker(database, loader.clone()))
+            .transpose()?;
+        let service = Service::new(self.limits, database, !self.no_store)?;
+
         let server = axum::serve(listener, http::router(service.clone()))
             .with_graceful_shutdown(stop.clone().cancelled_owned());
-        let start = async {
-            let catalog =
-                blocking::run(move || Catalog::load(&loader, self.bundle.as_slice())).await?;
-            service.catalog.get_or_init(|| catalog);
-            tracing::info!("ready");
-            anyhow::Ok(())
+        let background = async {
+            let catalog = blocking::run(move || Catalog::load(loader, self.bundle.as_deref()));
+            let started = stop.run_until_cancelled(async {
+                start(&service, catalog.await?, connected.as_ref(), worker.as_ref()).await
+            });
+            if let (Some(catalog), Some(database)) = (started.await.transpose()?, &service.database)
+            {
+                let upkeep =
+                    stop.run_until_cancelled(upkeep::run(database, catalog, self.retention.0));
+                tokio::join!(
+                    upkeep,
+                    OptionFuture::from(worker.as_ref().map(|worker| worker.run(&stop)))
+                );
+            }
+            Ok(())
         };
-        tokio::try_join!(async { Ok(server.await?) }, async {
-            stop.run_until_cancelled(start).await.unwrap_or(Ok(()))
-        })?;
-        Ok(())
+        tokio::try_join!(async { Ok(server.await?) }, background).map(drop)
     }
 }
 
-pub fn print_specification() -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", http::specification().to_pretty_json()?)?)
+/// Makes the service ready. If the database is out of reach, /explain answers meanwhile.
+async fn start<'a>(
+    service: &'a Service,
+    catalog: Catalog,
+    connected: Option<&Connected>,
+    worker: Option<&Worker>,
+) -> Result<&'a Catalog> {
+    // A model that does not load has been logged, and upkeep goes on trying it.
+    let follow = async |catalog: &Catalog, connected: &Connected| {
+        drop(catalog.follow(&connected.database).await)
+    };
+    if let Some(connected) = connected.filter(|connected| connected.migrated) {
+        follow(&catalog, connected).await;
+    }
+    let catalog = service.catalog.get_or_init(|| catalog);
+    if let Some(connected) = connected {
+        connected.watch().await?;
+        follow(catalog, connected).await;
+    }
+    OptionFuture::from(worker.map(Worker::announce)).await;
+    service.ready.get_or_init(|| ());
+    tracing::info!("ready");
+    Ok(catalog)
+}
+
+pub async fn listen(host: IpAddr, port: u16) -> Result<TcpListener> {
+    let listener = TcpListener::bind((host, port))
+        .await
+        .with_context(|| format!("cannot listen on {host}:{port}. Choose another port"))?;
+    tracing::info!("listening on http://{}", listener.local_addr()?);
+    Ok(listener)
 }

@@ -1,8 +1,13 @@
-//! Shows long work: a bar on a terminal, and an occasional line anywhere else.
+//! What commands print.
 
-use std::time::{Duration, Instant};
+use std::{
+    io::Write,
+    time::{Duration, Instant},
+};
 
 use indicatif::ProgressBar;
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::{
     progress,
@@ -11,6 +16,7 @@ use crate::{
 
 const LINE_EVERY: Duration = Duration::from_secs(30);
 
+/// Shows long work: a bar on a terminal, and an occasional line anywhere else.
 #[derive(Default)]
 pub struct Display {
     bar: Option<(ProgressBar, Instant)>,
@@ -48,4 +54,39 @@ impl Display {
             None => log(),
         }
     }
+}
+
+pub fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    print(serde_json::to_string_pretty(value)?)
+}
+
+/// One row for each item. A column is a JSON pointer, and is headed by its last part.
+pub fn print_table(items: &[impl Serialize], columns: &[&str]) -> anyhow::Result<()> {
+    let mut rows = vec![Vec::from_iter(
+        columns.iter().map(|column| column.rsplit('/').next().unwrap_or_default().to_uppercase()),
+    )];
+    for item in items {
+        let item = serde_json::to_value(item)?;
+        let cell = |column: &&str| match item.pointer(column) {
+            None | Some(Value::Null) => "-".into(),
+            Some(Value::String(text)) => text.clone(),
+            Some(value) => value.to_string(),
+        };
+        rows.push(columns.iter().map(cell).collect());
+    }
+    let widths = Vec::from_iter(
+        (0..columns.len()).map(|at| rows.iter().map(|row| row[at].len()).max().unwrap_or(0)),
+    );
+    rows.iter().try_for_each(|row| {
+        print(
+            String::from_iter(
+                row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")),
+            )
+            .trim_end(),
+        )
+    })
 }

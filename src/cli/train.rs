@@ -7,11 +7,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    options::{Cache, Runtime, setting},
+    options::{Cache, Changes, Runtime},
     terminal::Display,
 };
 use crate::{
@@ -41,9 +40,8 @@ pub struct Train {
     /// Run only this stage [default: both]
     #[arg(long, value_enum)]
     stage: Option<Stage>,
-    /// Change a hyperparameter, as in --set seed=1 --set lambda=0.5
-    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
-    settings: Vec<(String, Value)>,
+    #[command(flatten)]
+    changes: Changes,
     #[command(flatten)]
     cache: Cache,
     #[command(flatten)]
@@ -71,7 +69,7 @@ impl Train {
             display: Display::default(),
             stop,
         };
-        let mut trainer = Trainer::new(plan, &self.runtime.loader()?)?;
+        let mut trainer = Trainer::new(plan, &*self.runtime.loader()?)?;
         let corpus =
             trainer.prepare(pairs, Some(&self.cache.embeddings()?), &mut run).map_err(advise)?;
         if run.checkpoint.exists() {
@@ -83,7 +81,6 @@ impl Train {
                 ))?,
                 "{path} is from a run with other pairs or settings. Restore them, or remove it to start again"
             );
-            tracing::info!("resuming from {path}");
         }
         trainer.train(&corpus, &mut run).map_err(advise)?;
 
@@ -101,16 +98,15 @@ impl Train {
             .name
             .clone()
             .unwrap_or_else(|| out.file_name().unwrap_or_default().to_string_lossy().into());
-        check_name(&name).context("choose another --name")?;
+        check_name("--name, which defaults to the folder's,", &name)?;
         let start = match &self.from {
             Some(folder) => Start::From(Box::new(Bundle::read(folder)?)),
             None => Start::Untrained(self.profile),
         };
-        let settings =
-            Settings::of(start.profile()).with(&self.settings.iter().cloned().collect())?;
+        let settings = Settings::of(start.profile()).with(&self.changes.by_name())?;
         let stages =
             self.stage.map_or(vec![Stage::Pretrain, Stage::Interpreter], |stage| vec![stage]);
-        Ok(Plan { name, start, stages, settings })
+        Ok(Plan { name, start, stages, settings, pairs_may_change: false })
     }
 }
 
@@ -159,8 +155,8 @@ impl Observer for Run {
 }
 
 impl Supervisor for Run {
-    fn validated(&mut self, point: &Point) {
-        self.display.point(point);
+    fn validated(&mut self, history: &[Point]) {
+        history.last().into_iter().for_each(|point| self.display.point(point));
     }
 
     fn save(&mut self, checkpoint: Vec<u8>) -> Result<()> {

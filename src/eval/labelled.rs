@@ -68,7 +68,7 @@ impl Labelled {
         embeddings: &Embeddings,
         random: &mut Random,
     ) -> Result<Vec<[[f64; 4]; 4]>> {
-        let encode = |text: &String| Encoded::new(text, embeddings.vector(text), &model.lexicon);
+        let encode = |text: &String| embeddings.encoded(text, &model.lexicon);
         let read: Vec<usize> = (0..self.prompt_sentences.len())
             .filter(|&at| is_visible(&self.prompt_sentences[at]))
             .collect();
@@ -111,8 +111,8 @@ pub fn evaluate(
     ensure!(!pairs.is_empty(), "{name} holds no labels");
     let texts =
         pairs.iter().flat_map(|pair| pair.prompt_sentences.iter().chain(&pair.response_sentences));
-    let embeddings =
-        Embeddings::compute(texts.map(String::as_str), &model.encoder, cache, observer)?;
+    let mut embeddings = Embeddings::default();
+    embeddings.add(texts.map(String::as_str), &model.encoder, cache, observer)?;
     let mut random = random(0, "baseline", 0);
     let values = pairs.iter().map(|pair| pair.measure(model, &embeddings, &mut random));
     Ok(Section::new(name, METHODS, MEASURES, &values.collect::<Result<Vec<_>>>()?))

@@ -6,6 +6,9 @@ pub struct Limits {
     /// Bytes in a request's body
     #[arg(long, env = "ESCI_MAX_BODY_BYTES", default_value_t = 4 << 20)]
     pub max_body_bytes: usize,
+    /// Bytes in an upload of pairs
+    #[arg(long, env = "ESCI_MAX_UPLOAD_BYTES", default_value_t = 1 << 30)]
+    pub max_upload_bytes: usize,
     /// Sentences in a prompt
     #[arg(long, env = "ESCI_MAX_PROMPT_SENTENCES", default_value_t = 4096)]
     pub max_prompt_sentences: usize,
@@ -24,7 +27,18 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub(super) fn check_sentences(&self, prompt: usize, response: usize) -> Result<(), Problem> {
+    /// For text that was checked when it was stored.
+    pub const NONE: Self = Self {
+        max_body_bytes: usize::MAX,
+        max_upload_bytes: usize::MAX,
+        max_prompt_sentences: usize::MAX,
+        max_response_sentences: usize::MAX,
+        max_batch_requests: usize::MAX,
+        max_tokens: usize::MAX,
+        max_scores: usize::MAX,
+    };
+
+    pub fn check_sentences(&self, prompt: usize, response: usize) -> Result<(), Problem> {
         check(
             "The prompt",
             prompt,
@@ -39,6 +53,14 @@ impl Limits {
             "sentences",
             "max-response-sentences",
         )
+    }
+
+    pub fn check_bytes(&self, bytes: usize) -> Result<(), Problem> {
+        check("The pair", bytes, self.max_body_bytes, "bytes", "max-body-bytes")
+    }
+
+    pub fn check_upload(&self, bytes: usize) -> Result<(), Problem> {
+        check("The upload", bytes, self.max_upload_bytes, "bytes", "max-upload-bytes")
     }
 
     pub fn check_batch(&self, requests: usize) -> Result<(), Problem> {

@@ -10,6 +10,6 @@ mod scoring;
 
 pub use limits::{Allowance, Limits};
 pub use prepared::Prepared;
-pub use reply::Explanation;
+pub use reply::{Explanation, ModelVersion, SentenceSpan};
 pub use request::ExplainRequest;
 pub use runner::Runner;

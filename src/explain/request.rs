@@ -1,12 +1,12 @@
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::text::{Message, Offsets, Text};
 
 /// A prompt, its response, and what to explain. A null field counts as absent.
-#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({
     "prompt": "The museum opens at ten. Tickets cost 12 euros. What do I pay to get in?",
@@ -45,7 +45,7 @@ pub struct ExplainRequest {
 }
 
 /// Give `sentences`, or `start` and `end`, or `text`. A span stands for the sentences it touches.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Target {
     pub sentences: Option<Vec<usize>>,
@@ -56,7 +56,7 @@ pub struct Target {
 }
 
 /// Give one of these.
-#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Candidates {
     pub sentences: Option<Vec<usize>>,

@@ -34,8 +34,8 @@ impl Prepared {
         Ok(Explanation {
             id: None,
             model: ModelVersion {
-                name: self.model.name.clone(),
-                version: self.model.version.clone(),
+                name: self.model.reference.name.clone(),
+                version: self.model.reference.version.clone(),
             },
             prompt_sentences: SentenceSpan::list(self.sentences.prompt),
             response_sentences: SentenceSpan::list(self.sentences.response),

@@ -13,6 +13,8 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use crate::problem::Problem;
 
+const LARGEST_RECORD: usize = 64 << 20;
+
 /// One record's text, which may yet prove not to be JSON, and the line it starts on.
 #[derive(Debug, PartialEq)]
 pub struct Record {
@@ -102,6 +104,11 @@ impl<R: Read> Scanner<R> {
             let next_starts = self.peek() == Some(b'{') && !expects_value;
             if byte == b'\n' && (quoted || depth == 0 || next_starts) {
                 break;
+            }
+            if bytes.len() == LARGEST_RECORD {
+                return Err(io::Error::other(format!(
+                    "the record on line {line} is over {LARGEST_RECORD} bytes"
+                )));
             }
             bytes.push(byte);
             match byte {

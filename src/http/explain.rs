@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::body::{Object, reply};
+use super::{
+    body::{Object, reply},
+    extract::IdempotencyKey,
+};
 use crate::{
     blocking,
     explain::{ExplainRequest, Explanation},
@@ -41,31 +44,32 @@ impl From<Outcome> for BatchResult {
 }
 
 /// Say which prompt sentences caused which response sentences
-#[utoipa::path(post, path = "/explain", tag = "explain", request_body = ExplainRequest, responses(
+#[utoipa::path(post, path = "/explain", tag = "explain", params(IdempotencyKey), request_body = ExplainRequest, responses(
     (status = 200, description = "The attributions", body = Explanation),
+    (status = 409, description = "The Idempotency-Key was used for another request"),
     (status = 404, description = "No such model"),
-    (status = 503, description = "Not ready"),
 ))]
 pub async fn explain(
     State(service): State<Arc<Service>>,
+    key: IdempotencyKey,
     Object(request): Object<ExplainRequest>,
 ) -> Result<Response, Problem> {
-    reply(service.explain(vec![Ok(request)]).await?.swap_remove(0)?).await
+    reply(service.explain(vec![Ok(request)], key.0).await?.swap_remove(0)?).await
 }
 
 /// Explain several requests at once
-#[utoipa::path(post, path = "/explain/batch", tag = "explain", request_body = BatchRequest, responses(
+#[utoipa::path(post, path = "/explain/batch", tag = "explain", params(IdempotencyKey), request_body = BatchRequest, responses(
     (status = 200, description = "An explanation or an error for each request", body = BatchReply),
-    (status = 503, description = "Not ready"),
 ))]
 pub async fn explain_batch(
     State(service): State<Arc<Service>>,
+    key: IdempotencyKey,
     Object(batch): Object<BatchRequest>,
 ) -> Result<Response, Problem> {
     service.limits.check_batch(batch.requests.len())?;
     let parse = move || {
         anyhow::Ok(batch.requests.iter().map(|json| parse_object(json.get().as_bytes())).collect())
     };
-    let outcomes = service.explain(blocking::run(parse).await?).await?;
+    let outcomes = service.explain(blocking::run(parse).await?, key.0).await?;
     reply(BatchReply { results: outcomes.into_iter().map(BatchResult::from).collect() }).await
 }

@@ -1,15 +1,21 @@
 //! The HTTP API. Handlers parse, call and reply.
 
+mod audit;
 mod body;
+mod datasets;
 mod errors;
 mod explain;
+mod extract;
+mod jobs;
+mod models;
 mod observe;
 mod operations;
+mod schedules;
 mod specification;
 
 use std::sync::Arc;
 
-use axum::{Router, extract::DefaultBodyLimit, middleware};
+use axum::{Router, extract::DefaultBodyLimit, middleware, routing::get};
 use tower::ServiceBuilder;
 use tower_http::{
     catch_panic::CatchPanicLayer,
@@ -26,20 +32,48 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
     OpenApiRouter::new()
         .routes(routes!(explain::explain))
         .routes(routes!(explain::explain_batch))
+        .routes(routes!(audit::list_explanations, audit::erase_explanations))
+        .routes(routes!(audit::get_explanation, audit::erase_explanation))
+        .routes(routes!(datasets::list_datasets))
+        .routes(routes!(datasets::get_dataset, datasets::delete_dataset))
+        .routes(routes!(datasets::add_pairs))
+        .routes(routes!(datasets::fill_dataset))
+        .routes(routes!(jobs::list_jobs, jobs::submit_job))
+        .routes(routes!(jobs::get_job))
+        .routes(routes!(jobs::cancel_job))
+        .routes(routes!(schedules::list_schedules, schedules::create_schedule))
+        .routes(routes!(schedules::delete_schedule))
+        .routes(routes!(models::list_models))
+        .routes(routes!(models::get_model))
+        .routes(routes!(models::activate_model))
+        .routes(routes!(models::roll_back_model))
         .routes(routes!(operations::health))
         .routes(routes!(operations::ready))
         .routes(routes!(operations::metrics))
 }
 
 pub fn router(service: Arc<Service>) -> Router {
-    let routes = Router::from(routes())
-        .merge(specification::browser())
-        .layer(DefaultBodyLimit::max(service.limits.max_body_bytes))
-        .layer(CatchPanicLayer::custom(errors::from_panic))
-        .layer(middleware::from_fn(errors::as_problems))
-        .layer(middleware::from_fn(observe::observe));
-    let request_ids = ServiceBuilder::new()
+    let routes = Router::from(routes()).merge(specification::browser());
+    with_layers(
+        routes.layer(DefaultBodyLimit::max(service.limits.max_body_bytes)).with_state(service),
+    )
+}
+
+/// All that a worker on its own serves.
+pub fn worker_router() -> Router {
+    with_layers(
+        Router::new()
+            .route("/health", get(operations::health))
+            .route("/metrics", get(operations::metrics)),
+    )
+}
+
+fn with_layers(router: Router) -> Router {
+    let outermost_first = ServiceBuilder::new()
         .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
-        .layer(PropagateRequestIdLayer::x_request_id());
-    routes.layer(request_ids).with_state(service)
+        .layer(PropagateRequestIdLayer::x_request_id())
+        .layer(middleware::from_fn(observe::observe))
+        .layer(middleware::from_fn(errors::as_problems))
+        .layer(CatchPanicLayer::custom(errors::from_panic));
+    router.layer(outermost_first)
 }

@@ -6,7 +6,11 @@ use axum::{Json, extract::State, http::header::CONTENT_TYPE, response::IntoRespo
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{metrics::METRICS, model::device_name, problem::Problem, service::Service};
+use crate::{
+    metrics::METRICS,
+    problem::{Code, Problem},
+    service::Service,
+};
 
 #[derive(Serialize, ToSchema)]
 pub struct Status {
@@ -23,23 +27,19 @@ pub async fn health() -> Json<Status> {
 
 /// Readiness
 #[utoipa::path(get, path = "/ready", tag = "operations", responses(
-    (status = 200, description = "The model is warm", body = Status),
+    (status = 200, description = "The model is warm and the database has been migrated", body = Status),
     (status = 503, description = "Still starting"),
 ))]
 pub async fn ready(State(service): State<Arc<Service>>) -> Result<Json<Status>, Problem> {
-    service.catalog().map(|_| Json(Status { status: "ready" }))
+    service.catalog()?;
+    let waiting = || Problem::new(Code::NotReady, "The database has not been reached yet.");
+    service.ready.get().map(|()| Json(Status { status: "ready" })).ok_or_else(waiting)
 }
 
 /// Prometheus metrics
 #[utoipa::path(get, path = "/metrics", tag = "operations", responses(
     (status = 200, description = "The text exposition format", body = String, content_type = "text/plain"),
 ))]
-pub async fn metrics(State(service): State<Arc<Service>>) -> Result<impl IntoResponse, Problem> {
-    if let Some(model) = service.catalog.get().map(|catalog| catalog.active()) {
-        METRICS
-            .active_model
-            .with_label_values(&[&model.name, &model.version, &device_name(model.networks.device)])
-            .set(1);
-    }
+pub async fn metrics() -> Result<impl IntoResponse, Problem> {
     Ok(([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], METRICS.render().map_err(Problem::internal)?))
 }

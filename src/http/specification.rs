@@ -31,13 +31,18 @@ pub fn browser() -> SwaggerUi {
         .config(Config::default().validator_url("none"))
 }
 
-/// Adds the errors that follow from taking a body, and gives every error its schema.
+/// Adds the errors that follow from what an operation takes, and gives every error its schema.
 fn describe_errors(operation: &mut Operation) {
+    let (body, parameters) = (operation.request_body.is_some(), operation.parameters.is_some());
+    let stateful = operation.tags.iter().flatten().any(|tag| tag != "operations");
     let responses = &mut operation.responses.responses;
-    if operation.request_body.is_some() {
-        for (status, description) in
-            [("400", "Not JSON"), ("413", "Over a limit"), ("422", "Invalid")]
-        {
+    for (status, description, possible) in [
+        ("400", "Unreadable", body || parameters),
+        ("413", "Over a limit", body),
+        ("422", "Invalid", body || parameters),
+        ("503", "Not ready, or no database", stateful),
+    ] {
+        if possible {
             responses.entry(status.into()).or_insert_with(|| Response::new(description).into());
         }
     }

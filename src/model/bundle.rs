@@ -1,13 +1,16 @@
 //! A model as files: three TorchScript modules, a lexicon and a manifest.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path, sync::LazyLock};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tch::Device;
 
-use super::{EncoderSource, Lexicon, Networks, Profile, Script, profile::ENCODER_GRAPH};
+use super::{
+    EncoderSource, Lexicon, Networks, Profile, Reference, Script, check_name,
+    profile::ENCODER_GRAPH,
+};
 use crate::{
     files::{sha256, write_folder_atomically},
     text::split,
@@ -51,7 +54,12 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn built_in() -> Result<Self> {
+    pub fn built_in() -> Result<&'static Self> {
+        static BUILT_IN: LazyLock<Result<Bundle>> = LazyLock::new(Bundle::embedded);
+        BUILT_IN.as_ref().map_err(|error| anyhow!("the built-in model: {error:#}"))
+    }
+
+    fn embedded() -> Result<Self> {
         let files: [(&str, &[u8]); 5] = [
             (MANIFEST, include_bytes!("../../models/default/manifest.json")),
             (ENCODER, include_bytes!("../../models/default/encoder.pt")),
@@ -70,7 +78,7 @@ impl Bundle {
         encoder: &EncoderSource,
         provenance: Provenance,
     ) -> Result<Self> {
-        let mut files = BTreeMap::from([
+        let files = BTreeMap::from([
             (ENCODER.to_owned(), ENCODER_GRAPH.to_vec()),
             (ENERGY.to_owned(), networks.energy.to_bytes()?),
             (INTERPRETER.to_owned(), networks.interpreter.to_bytes()?),
@@ -84,9 +92,19 @@ impl Bundle {
             provenance,
             checksums: files.iter().map(|(name, bytes)| (name.clone(), sha256(bytes))).collect(),
         };
+        Self::seal(&manifest, files)
+    }
+
+    /// The same model with one more figure in its manifest, and so under another version.
+    pub fn with_figure(mut self, name: &str, value: Value) -> Result<Self> {
+        self.manifest.provenance.figures[name] = value;
+        Self::seal(&self.manifest, self.files)
+    }
+
+    fn seal(manifest: &Manifest, mut files: BTreeMap<String, Vec<u8>>) -> Result<Self> {
         files.insert(
             MANIFEST.into(),
-            format!("{}\n", serde_json::to_string_pretty(&manifest)?).into(),
+            format!("{}\n", serde_json::to_string_pretty(manifest)?).into(),
         );
         Self::from_files(files)
     }
@@ -94,6 +112,7 @@ impl Bundle {
     pub fn from_files(files: BTreeMap<String, Vec<u8>>) -> Result<Self> {
         let file = |name: &str| files.get(name).with_context(|| format!("{name} is missing"));
         let manifest = parse_manifest(file(MANIFEST)?)?;
+        check_name("The model's name", &manifest.provenance.name)?;
         for name in [ENCODER, ENERGY, INTERPRETER, LEXICON] {
             let matches = manifest.checksums.get(name) == Some(&sha256(file(name)?));
             ensure!(matches, "{name} is damaged: its checksum is not the one in {MANIFEST}");
@@ -122,9 +141,8 @@ impl Bundle {
         &self.files
     }
 
-    /// `name@version`.
-    pub fn reference(&self) -> String {
-        format!("{}@{}", self.manifest.provenance.name, self.version)
+    pub fn reference(&self) -> Reference {
+        Reference { name: self.manifest.provenance.name.clone(), version: self.version.clone() }
     }
 
     pub fn lexicon(&self) -> Result<Lexicon> {
@@ -162,16 +180,4 @@ fn parse_manifest(json: &[u8]) -> Result<Manifest> {
         "it has format {format_version}, and this esci reads up to {FORMAT_VERSION}. Upgrade esci"
     );
     serde_json::from_slice(without_mark(json)).context(MANIFEST)
-}
-
-/// A name goes into URLs, metric labels and `name@version`.
-pub fn check_name(name: &str) -> Result<()> {
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    ensure!(
-        name.len() <= 64
-            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(allowed),
-        "a name is 1 to 64 letters, digits, dots, hyphens and underscores, and starts with a letter or digit"
-    );
-    Ok(())
 }

@@ -43,6 +43,17 @@ pub fn local(cause: &Encoded, answer: &Answer) -> [f32; LOCAL] {
     ]
 }
 
+/// How nearly `sentence` says what `answer` says, up to 1. A vector alone would miss a changed
+/// name or number, and words alone a paraphrase.
+pub fn resemblance(sentence: &Encoded, answer: &Answer) -> f32 {
+    let (cosine, words) = (sentence.cosine(&answer.sentence), &answer.sentence.words);
+    if words.terms.is_empty() {
+        cosine
+    } else {
+        (cosine + Overlap::of(words, &sentence.words, |_| 1.0).all) / 2.0
+    }
+}
+
 /// What the features of one prompt's sentences have in common.
 pub struct Context<'a> {
     prompt: &'a [&'a Encoded],

@@ -10,13 +10,13 @@ use anyhow::{Context, Result};
 use tch::Device;
 
 use super::{
-    Answer, Bundle, Encoded, Encoder, EncoderSource, Lexicon, Networks, Row, profile::ENCODER_GRAPH,
+    Answer, Bundle, Encoded, Encoder, EncoderSource, Lexicon, Networks, Reference, Row,
+    profile::ENCODER_GRAPH,
 };
 use crate::files::sha256;
 
 pub struct Model {
-    pub name: String,
-    pub version: String,
+    pub reference: Reference,
     pub encoder: Arc<Encoder>,
     pub lexicon: Lexicon,
     pub networks: Networks,
@@ -50,8 +50,7 @@ impl Loader {
     /// Blocks until the model is warm, and downloads the encoder if this is its first use.
     pub fn load(&self, bundle: &Bundle) -> Result<Model> {
         let model = Model {
-            name: bundle.manifest.provenance.name.clone(),
-            version: bundle.version.clone(),
+            reference: bundle.reference(),
             encoder: self.encoder_with(&bundle.manifest.encoder, bundle.encoder_graph())?,
             lexicon: bundle.lexicon()?,
             networks: bundle.networks(self.device)?,

@@ -1,6 +1,7 @@
 //! A prompt with its response, whichever forms they came in.
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::{
     Offsets, Sentence, Warning, WarningCode,
@@ -70,6 +71,26 @@ impl Prompt {
         sentences(&self.passages(), offsets)
     }
 
+    pub fn digest(&self) -> [u8; 32] {
+        prompt_digest(self.passages().iter().map(|passage| passage.text))
+    }
+
+    pub fn holds_a_reply(&self) -> bool {
+        matches!(self, Self::Messages(messages) if messages.iter().any(|message| message.role == "assistant"))
+    }
+
+    /// A lone user message becomes the plain prompt that it equals.
+    pub fn simplified(self) -> Self {
+        match (&self, self.passages().as_slice()) {
+            (Self::Messages(messages), [only])
+                if messages.len() == 1 && messages[0].role == "user" =>
+            {
+                Self::Text(Text::Plain(only.text.into()))
+            }
+            _ => self,
+        }
+    }
+
     pub fn require_text(&self) -> Result<(), Problem> {
         let name = match self {
             Self::Text(_) => "`prompt`",
@@ -110,6 +131,19 @@ impl Exchange {
         }
     }
 
+    /// The response apart from any message that held it, with the same sentences.
+    pub fn response_text(&self) -> Text {
+        let passages = self.response_passages();
+        match (&self.response, passages.as_slice()) {
+            (Response::Text(text), _) => text.clone(),
+            (_, [only]) if only.origin.tool_call.is_none() => Text::Plain(only.text.into()),
+            _ => sentences(&passages, Offsets::Bytes)
+                .into_iter()
+                .map(|sentence| sentence.text)
+                .collect(),
+        }
+    }
+
     pub fn sentences(&self, offsets: Offsets) -> Sentences {
         Sentences {
             prompt: self.prompt.sentences(offsets),
@@ -122,6 +156,13 @@ impl Text {
     pub fn sentences(&self) -> Vec<Sentence> {
         sentences(&Passage::of_text(self), Offsets::Bytes)
     }
+}
+
+/// The same for one prompt in any form and however it is split: it leaves out all that splitting
+/// may drop. Erasure and the held-out split rest on stored digests, so it must never change.
+pub fn prompt_digest<'a>(texts: impl Iterator<Item = &'a str>) -> [u8; 32] {
+    let counts = |c: &char| !"{}[],:\"".contains(*c) && is_visible(c.encode_utf8(&mut [0; 4]));
+    Sha256::digest(String::from_iter(texts.flat_map(str::chars).filter(counts))).into()
 }
 
 fn sentences(passages: &[Passage], offsets: Offsets) -> Vec<Sentence> {

@@ -79,6 +79,12 @@ pub struct Function {
     pub arguments: String,
 }
 
+impl FromIterator<String> for Text {
+    fn from_iter<I: IntoIterator<Item = String>>(units: I) -> Self {
+        Self::Elements(units.into_iter().map(Element::Unit).collect())
+    }
+}
+
 fn json_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     Ok(match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::String(text) => text,

@@ -3,12 +3,13 @@
 mod exchange;
 mod filler;
 mod input;
+mod masking;
 mod offsets;
 mod passage;
 pub mod split;
 mod warning;
 
-pub use exchange::{Exchange, Prompt, Sentences};
+pub use exchange::{Exchange, Prompt, Sentences, prompt_digest};
 pub use filler::is_filler;
 pub use input::{Message, Text};
 pub use offsets::Offsets;

@@ -9,6 +9,7 @@ pub enum WarningCode {
     MessagesSkipped,
     PromptTruncated,
     ResponseTruncated,
+    NotStored,
 }
 
 /// Says that some of the request was not handled in full.

@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
-use super::{corpus::Example, labels::Label, losses, schedule::Random};
+use super::{corpus::Example, labels::Support, losses, schedule::Random};
 use crate::model::{Networks, Query, Row, tensors};
 
 /// Each step shows the energy this many of a pair's labels, and this many trials of each.
@@ -52,13 +52,13 @@ pub fn interpreter_loss(networks: &Networks, batch: &[&Example]) -> Result<Tenso
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Agreement {
     pub targets: usize,
-    /// How often its top sentence is the one the ablations point to.
+    /// How often its top sentence is one that the ablations point to.
     pub top1: f64,
     pub loss: f64,
 }
 
 impl Agreement {
-    pub fn measure(networks: &Networks, examples: &[Example]) -> Result<Option<Self>> {
+    pub(super) fn measure(networks: &Networks, examples: &[Example]) -> Result<Option<Self>> {
         let _no_grad = tch::no_grad_guard();
         let (mut targets, mut hits, mut loss) = (0, 0, 0.0);
         for example in examples.iter().filter(|example| !example.labels.is_empty()) {
@@ -67,9 +67,7 @@ impl Agreement {
             for (label, pick) in
                 example.labels.iter().zip(Vec::<i64>::try_from(logits.argmax(1, false))?)
             {
-                hits += usize::from(
-                    label.shares.iter().all(|&share| share <= label.shares[pick as usize]),
-                );
+                hits += usize::from(label.points_to(pick as usize));
                 targets += 1;
             }
         }
@@ -93,6 +91,9 @@ fn label_logits(networks: &Networks, batch: &[&Example]) -> Result<Tensor> {
 
 fn label_losses(batch: &[&Example], logits: &Tensor) -> Tensor {
     let labels = batch.iter().flat_map(|example| &example.labels);
-    let shares: Vec<_> = labels.map(|label: &Label| label.shares.clone()).collect();
-    losses::shares(logits, &tensors::padded(&shares, 0.0, logits.device()))
+    let (support, shared): (Vec<_>, Vec<_>) =
+        labels.map(|label| (label.support.clone(), label.kind == Support::Shares)).unzip();
+    let support = tensors::padded(&support, 0.0, logits.device());
+    let shared = Tensor::from_slice(&shared).to_device(logits.device());
+    losses::shares(logits, &support).where_self(&shared, &losses::likelihood(logits, &support))
 }

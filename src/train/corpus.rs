@@ -2,7 +2,10 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Pair, Settings, labels::Label};
+use super::{
+    Grounded, Pair, Settings,
+    labels::{Label, Regenerated},
+};
 use crate::{
     model::{Answer, Encoded, Profile, Row},
     text::is_filler,
@@ -17,26 +20,77 @@ pub struct Example {
     pub targets: Vec<usize>,
     pub human_responses: Vec<Vec<Answer>>,
     pub other_responses: Vec<Vec<Answer>>,
+    pub sampled_responses: Vec<Vec<Answer>>,
     pub labels: Vec<Label>,
 }
 
+/// Makes a sentence ready for the networks.
+pub type Encode<'a> = &'a dyn Fn(&str) -> Encoded;
+
+fn answers(texts: &[String], encode: Encode) -> Vec<Answer> {
+    Answer::sequence(texts.iter().map(|text| encode(text)))
+}
+
 impl Example {
-    pub fn new(pair: &Pair, encode: &dyn Fn(&str) -> Encoded) -> Self {
-        let answers = |texts: &Vec<String>| Answer::sequence(texts.iter().map(|text| encode(text)));
-        let targets: Vec<usize> =
-            (0..pair.response.len()).filter(|&at| !is_filler(&pair.response[at])).collect();
+    pub fn new(pair: &Pair, encode: Encode) -> Self {
+        let all = |responses: &[Vec<String>]| {
+            responses.iter().map(|texts| answers(texts, encode)).collect()
+        };
         Self {
             prompt_hash: pair.prompt_hash(),
             prompt: pair.prompt.iter().map(|text| encode(text)).collect(),
-            response: answers(&pair.response),
-            human_responses: pair.human_responses.iter().map(answers).collect(),
-            other_responses: pair.other_responses.iter().map(answers).collect(),
-            labels: targets
-                .iter()
-                .filter_map(|&at| Label::from_drops(at, pair.drop.get(at)?))
+            response: answers(&pair.response, encode),
+            targets: (0..pair.response.len())
+                .filter(|&at| !is_filler(&pair.response[at]))
                 .collect(),
-            targets,
+            human_responses: all(&pair.human_responses),
+            other_responses: all(&pair.other_responses),
+            sampled_responses: all(&pair.sampled_responses),
+            labels: Vec::new(),
         }
+    }
+
+    /// The pair with its labels. A control reply that differs from the logged response is a
+    /// second answer to the same prompt, which the same trials label.
+    pub fn labelled(pair: &Pair, encode: Encode) -> Vec<Self> {
+        let regenerated = pair.groundings.iter().map(|Grounded { removed, reply, cut }| {
+            Regenerated { removed, reply: answers(reply, encode), cut: *cut }
+        });
+        let replies: Vec<Regenerated> = regenerated.collect();
+        let label = |pair: &Pair| {
+            let example = Self::new(pair, encode);
+            let label = |&at: &usize| match pair.drop.get(at) {
+                Some(drops) => Label::from_drops(at, drops),
+                None => Label::from_replies(at, &example.response[at], pair.prompt.len(), &replies),
+            };
+            Self { labels: example.targets.iter().filter_map(label).collect(), ..example }
+        };
+        let control = pair.groundings.iter().find(|grounded| {
+            grounded.removed.is_empty() && !pair.response.starts_with(&grounded.reply)
+        });
+        let second = control.map(|control| Pair {
+            prompt: pair.prompt.clone(),
+            response: control.reply.clone(),
+            ..Pair::default()
+        });
+        [pair].into_iter().chain(&second).map(label).collect()
+    }
+
+    /// Equations D2 and D3: each masked prompt with its reply. No human answered those prompts,
+    /// so the other model's sampled answers take that place.
+    fn fresh(pair: &Pair, encode: Encode) -> Vec<Self> {
+        let fresh = |Grounded { removed, reply, .. }: &Grounded| {
+            let kept = (0..pair.prompt.len()).filter(|at| removed.binary_search(at).is_err());
+            let masked = Pair {
+                prompt: kept.map(|at| pair.prompt[at].clone()).collect(),
+                response: reply.clone(),
+                other_responses: pair.other_responses.clone(),
+                sampled_responses: pair.sampled_responses.clone(),
+                ..Pair::default()
+            };
+            Self { prompt_hash: pair.prompt_hash(), ..Self::new(&masked, encode) }
+        };
+        pair.groundings.iter().map(fresh).collect()
     }
 
     pub fn row(&self) -> Row<'_> {
@@ -52,28 +106,32 @@ impl Example {
     }
 }
 
+#[derive(Default)]
 pub struct Corpus {
     pub(super) training: Vec<Example>,
     pub(super) validation: Vec<Example>,
+    /// The training prompts' groundings, each as a pair of its own.
+    pub(super) fresh: Vec<Example>,
     /// Tells whether a checkpoint came from the same pairs.
     pub(super) fingerprint: String,
 }
 
 impl Corpus {
-    pub(super) fn new(
-        pairs: &[Pair],
-        share: f64,
-        encode: &dyn Fn(&str) -> Encoded,
-    ) -> anyhow::Result<Self> {
+    pub(super) fn new(pairs: &[Pair], share: f64, encode: Encode) -> anyhow::Result<Self> {
+        let mut fresh = Vec::new();
         let (mut training, mut validation, mut digest) = (Vec::new(), Vec::new(), Sha256::new());
         for pair in pairs {
             digest.update(serde_json::to_vec(pair)?);
-            let side = if pair.is_held_out(share) { &mut validation } else { &mut training };
-            side.push(Example::new(pair, encode));
+            if pair.is_held_out(share) {
+                validation.extend(Example::labelled(pair, encode));
+            } else {
+                training.extend(Example::labelled(pair, encode));
+                fresh.extend(Example::fresh(pair, encode));
+            }
         }
         // In hash order, any leading part is a fair sample of all the files.
         validation.sort_by_key(|example| example.prompt_hash);
-        Ok(Self { training, validation, fingerprint: hex::encode(digest.finalize()) })
+        Ok(Self { training, validation, fresh, fingerprint: hex::encode(digest.finalize()) })
     }
 }
 
@@ -81,12 +139,20 @@ impl Corpus {
 pub fn trim(pair: &mut Pair, profile: Profile, settings: &Settings) {
     if pair.prompt.len() > profile.max_sentences() {
         pair.prompt.truncate(profile.max_sentences());
-        pair.drop.clear(); // The cause may be among the sentences just cut.
+        // The cause may be among the sentences just cut.
+        pair.drop.clear();
+        pair.groundings.clear();
     }
-    pair.human_responses.truncate(settings.alternatives);
-    pair.other_responses.truncate(settings.alternatives);
-    let alternatives = pair.human_responses.iter_mut().chain(&mut pair.other_responses);
-    for response in alternatives.chain([&mut pair.response]) {
-        response.truncate(settings.response_sentences.min(profile.max_sentences()));
+    let length = settings.response_sentences.min(profile.max_sentences());
+    pair.response.truncate(length);
+    for responses in
+        [&mut pair.human_responses, &mut pair.other_responses, &mut pair.sampled_responses]
+    {
+        responses.truncate(settings.alternatives);
+        responses.iter_mut().for_each(|response| response.truncate(length));
+    }
+    for grounded in &mut pair.groundings {
+        grounded.cut |= grounded.reply.len() > length;
+        grounded.reply.truncate(length);
     }
 }

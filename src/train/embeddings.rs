@@ -14,7 +14,10 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use super::{Interrupted, Observer};
-use crate::{files::sha256, model::Encoder};
+use crate::{
+    files::sha256,
+    model::{Encoded, Encoder, Lexicon},
+};
 
 /// Sentences embedded between two writes.
 const CHUNK: usize = 512;
@@ -22,15 +25,18 @@ const CHECK_BYTES: usize = 8;
 
 type Key = [u8; 32];
 
+#[derive(Default)]
 pub struct Embeddings(HashMap<Key, Vec<f32>>);
 
 impl Embeddings {
-    pub fn compute<'a>(
+    /// Embeds those of `texts` that it does not hold yet.
+    pub fn add<'a>(
+        &mut self,
         texts: impl Iterator<Item = &'a str>,
         encoder: &Encoder,
         cache: Option<&Path>,
         observer: &mut dyn Observer,
-    ) -> Result<Self> {
+    ) -> Result<()> {
         let mut wanted = HashSet::new();
         let mut missing: Vec<&str> = texts.filter(|text| wanted.insert(key(text))).collect();
         let mut cache = (cache.map(|folder| {
@@ -38,7 +44,8 @@ impl Embeddings {
                 .with_context(|| format!("cannot cache in {}", folder.display()))
         }))
         .transpose()?;
-        let mut vectors = cache.as_ref().map(|cache| cache.read(&wanted)).unwrap_or_default();
+        let vectors = &mut self.0;
+        vectors.extend(cache.iter().flat_map(|cache| cache.read(&wanted)));
         missing.retain(|text| !vectors.contains_key(&key(text)));
 
         for (index, texts) in missing.chunks(CHUNK).enumerate() {
@@ -53,12 +60,12 @@ impl Embeddings {
             }
             vectors.extend(records);
         }
-        Ok(Self(vectors))
+        Ok(())
     }
 
-    /// `text` must be one of those given to [`Self::compute`].
-    pub fn vector(&self, text: &str) -> Vec<f32> {
-        self.0[&key(text)].clone()
+    /// `text` must be one of those given to [`Self::add`].
+    pub fn encoded(&self, text: &str, lexicon: &Lexicon) -> Encoded {
+        Encoded::new(text, self.0[&key(text)].clone(), lexicon)
     }
 }
 

@@ -1,9 +1,21 @@
 //! What measured ablations say about the cause of one answer sentence.
 
+use crate::model::{Answer, resemblance};
+
 /// A smaller loss of log-probability is noise, and names no cause.
 const LEAST_DROP: f32 = 1.0;
 /// A drop of this size leaves a sentence a survival of 1/e.
 const DROP_SCALE: f32 = 3.0;
+
+/// The control's reply must resemble a sentence this much, or the sentence gets no label.
+const COMES_BACK: f32 = 0.7;
+/// As shares of the control's resemblance: at the first a sentence is lost, at the second it holds.
+const LOST_AND_HELD: [f32; 2] = [0.65, 0.9];
+/// The chance that a sentence comes back with its cause kept, and with it removed. The first is
+/// well below 1 because a sentence may need other parts of the prompt too.
+const SURVIVAL_CHANCES: [f32; 2] = [0.7, 0.05];
+/// Trials that favour no prompt sentence over another by this many nats give no label.
+const LEAST_EVIDENCE: f32 = 1.0;
 
 /// How far the answer sentence survived, from 0 to 1, when some prompt sentences were removed.
 #[derive(Clone, Debug)]
@@ -19,13 +31,35 @@ impl Trial {
     }
 }
 
+/// The LLM's reply to a prompt without the `removed` sentences.
+pub struct Regenerated<'a> {
+    pub removed: &'a [usize],
+    pub reply: Vec<Answer>,
+    pub cut: bool,
+}
+
+impl Regenerated<'_> {
+    fn resemblance(&self, target: &Answer) -> f32 {
+        self.reply.iter().map(|answer| resemblance(&answer.sentence, target)).fold(0.0, f32::max)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Support {
+    /// Each prompt sentence's share of the cause.
+    Shares,
+    /// For each prompt sentence, the log-likelihood of the trials if it were the cause; at most 0.
+    Likelihoods,
+}
+
 #[derive(Clone, Debug)]
 pub struct Label {
     pub target: usize,
     /// What the energy should track.
     pub trials: Vec<Trial>,
-    /// What the interpreter's scores should follow: each prompt sentence's share of the cause.
-    pub shares: Vec<f32>,
+    /// What the interpreter's scores should follow: one number for each prompt sentence.
+    pub support: Vec<f32>,
+    pub kind: Support,
 }
 
 impl Label {
@@ -41,22 +75,66 @@ impl Label {
             removed: vec![at],
             survival: (-drop.max(0.0) / DROP_SCALE).exp(),
         };
+        let trials = drops.iter().enumerate().map(trial).collect();
         Some(Self {
             target,
-            trials: drops.iter().enumerate().map(trial).collect(),
-            shares: weights.map(|weight| weight / total).collect(),
+            trials,
+            support: weights.map(|weight| weight / total).collect(),
+            kind: Support::Shares,
         })
+    }
+
+    pub fn from_replies(
+        target: usize,
+        answer: &Answer,
+        sentences: usize,
+        replies: &[Regenerated],
+    ) -> Option<Self> {
+        let control = replies.iter().find(|reply| reply.removed.is_empty())?.resemblance(answer);
+        if control < COMES_BACK {
+            return None;
+        }
+        let [lost, held] = LOST_AND_HELD;
+        let trial = |reply: &Regenerated| {
+            let survival =
+                ((reply.resemblance(answer) / control - lost) / (held - lost)).clamp(0.0, 1.0);
+            // What a cut reply lacks is unknown, not absent.
+            (!reply.cut || survival > 0.5)
+                .then(|| Trial { removed: reply.removed.into(), survival })
+        };
+        let trials: Vec<Trial> =
+            replies.iter().filter(|reply| !reply.removed.is_empty()).filter_map(trial).collect();
+
+        let ([with, without], mut support) = (SURVIVAL_CHANCES, vec![0.0; sentences]);
+        for Trial { removed, survival } in &trials {
+            let evidence = survival * (without / with).ln()
+                + (1.0 - survival) * ((1.0 - without) / (1.0 - with)).ln();
+            removed.iter().for_each(|&at| support[at] += evidence);
+        }
+        let best = support.iter().copied().fold(f32::MIN, f32::max);
+        support.iter_mut().for_each(|likelihood| *likelihood -= best);
+        let telling = support.iter().any(|&likelihood| likelihood <= -LEAST_EVIDENCE);
+        telling.then_some(Self { target, trials, support, kind: Support::Likelihoods })
+    }
+
+    /// Whether the ablations point to this sentence, alone or among others they cannot tell apart.
+    pub fn points_to(&self, sentence: usize) -> bool {
+        match self.kind {
+            Support::Shares => self.support.iter().all(|&share| share <= self.support[sentence]),
+            Support::Likelihoods => self.support[sentence] > -LEAST_EVIDENCE,
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Label;
+    use super::*;
+    use crate::train::testing::lettered;
 
     #[test]
     fn drops_become_squared_shares_and_survivals() {
         let label = Label::from_drops(0, &[6.0, -2.0, 3.0]).unwrap();
-        assert_eq!(label.shares, [0.8, 0.0, 0.2]);
+        assert_eq!(label.support, [0.8, 0.0, 0.2]);
         let survivals: Vec<f32> =
             label.trials.iter().map(|trial| (trial.survival * 1e3).round()).collect();
         assert_eq!(survivals, [135.0, 1000.0, 368.0]);
@@ -66,5 +144,40 @@ mod tests {
     #[test]
     fn small_drops_give_no_label() {
         assert!(Label::from_drops(0, &[0.9, 0.1]).is_none());
+    }
+
+    /// The support for each of three prompt sentences as the cause of "x", in hundredths.
+    fn support(replies: &[(&[usize], &str, bool)]) -> Option<Vec<f32>> {
+        let answers = |letters| lettered("a", letters, &[], &[]).response;
+        let replies = replies.iter().map(|&(removed, reply, cut)| Regenerated {
+            removed,
+            reply: answers(reply),
+            cut,
+        });
+        let label = Label::from_replies(0, &answers("x")[0], 3, &Vec::from_iter(replies))?;
+        Some(label.support.iter().map(|likelihood| (likelihood * 100.0).round()).collect())
+    }
+
+    #[test]
+    fn replies_count_for_the_sentences_whose_removal_loses_the_target() {
+        // Held without 0: ln(0.05 / 0.7) = -2.64. Lost without 1: ln(0.95 / 0.3) = 1.15.
+        let replies: [(&[usize], _, _); 3] =
+            [(&[], "xy", false), (&[0], "yx", false), (&[1], "y", false)];
+        assert_eq!(support(&replies).unwrap(), [-379.0, 0.0, -115.0]);
+    }
+
+    #[test]
+    fn a_cut_reply_shows_what_it_holds_but_not_what_it_lacks() {
+        assert_eq!(
+            support(&[(&[], "x", true), (&[0], "x", true), (&[1], "y", true)]).unwrap(),
+            [-264.0, 0.0, 0.0]
+        );
+    }
+
+    #[test]
+    fn a_sentence_that_the_control_lacks_or_that_always_comes_back_gives_no_label() {
+        assert_eq!(support(&[(&[], "y", false), (&[1], "y", false)]), None);
+        assert_eq!(support(&[(&[1], "y", false)]), None);
+        assert_eq!(support(&[(&[], "x", false), (&[0], "x", false), (&[1, 2], "x", false)]), None);
     }
 }

@@ -47,6 +47,12 @@ pub fn shares(logits: &Tensor, shares: &Tensor) -> Tensor {
     -(logits.log_softmax(1, Kind::Float) * shares).sum_dim_intlist(1, false, Kind::Float)
 }
 
+/// The interpreter's ablation loss on groundings, for each row: minus the log of the trials'
+/// likelihood, averaged over the causes that the scores expect.
+pub fn likelihood(logits: &Tensor, log_likelihoods: &Tensor) -> Tensor {
+    -(logits.log_softmax(1, Kind::Float) + log_likelihoods).logsumexp(1, false)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -77,6 +83,16 @@ mod tests {
     fn survival_is_cross_entropy_on_the_rise_in_energy() {
         // Logits 3 and -2: ln(1 + e^-3) = 0.048587, and 0.25 × 2.126928 + 0.75 × 0.126928.
         assert_close(&survival(&vector(&[0.0, 0.5]), &vector(&[1.0, 0.25]), 0.1), &[0.337758]);
+    }
+
+    #[test]
+    fn likelihood_averages_over_the_expected_causes() {
+        let logits = Tensor::from_slice2(&[[3f32.ln(), 0.0, -1e9]]);
+        // -ln(0.75 × 0.2 + 0.25 × 1).
+        assert_close(
+            &likelihood(&logits, &Tensor::from_slice2(&[[0.2f32.ln(), 0.0, 0.0]])),
+            &[0.916291],
+        );
     }
 
     #[test]

@@ -6,6 +6,7 @@ mod corpus;
 mod embeddings;
 mod gumbel;
 mod labels;
+mod logged;
 mod losses;
 mod objective;
 mod observer;
@@ -19,12 +20,14 @@ mod trainer;
 #[cfg(test)]
 mod testing;
 
+pub use ablation::Agreement;
 pub use checkpoint::Point;
 pub use corpus::Corpus;
 pub use embeddings::Embeddings;
+pub use logged::Logged;
 pub use objective::Stage;
 pub use observer::{Interrupted, Observer, Supervisor};
-pub use pair::Pair;
+pub use pair::{Grounded, Pair};
 pub use schedule::{Random, random};
 pub use settings::Settings;
 pub use trainer::{Plan, Start, Trainer};

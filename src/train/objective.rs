@@ -26,6 +26,9 @@ pub enum Stage {
     Pretrain,
     /// The interpreter, by the energy gap
     Interpreter,
+    /// Both in turn, on groundings (appendix D.1)
+    #[value(skip)]
+    FineTune,
 }
 
 impl Stage {
@@ -33,13 +36,14 @@ impl Stage {
         match self {
             Self::Pretrain => "pretrain",
             Self::Interpreter => "interpreter",
+            Self::FineTune => "fine_tune",
         }
     }
 
     pub(super) fn network(self) -> Network {
         match self {
             Self::Pretrain => Network::Energy,
-            Self::Interpreter => Network::Interpreter,
+            Self::Interpreter | Self::FineTune => Network::Interpreter,
         }
     }
 }
@@ -73,6 +77,11 @@ impl<'a> Objective<'a> {
             examples: examples.iter().filter(usable).collect(),
             labelled: examples.iter().filter(labelled).collect(),
         }
+    }
+
+    /// Equation D4: the paper's loss moves to the grounded pairs.
+    pub fn on_fresh_pairs(self, fresh: &'a [Example]) -> Self {
+        Self { examples: fresh.iter().collect(), ..self }
     }
 
     pub fn steps_per_epoch(&self) -> usize {

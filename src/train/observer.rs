@@ -14,7 +14,8 @@ pub trait Observer {
 }
 
 pub trait Supervisor: Observer {
-    fn validated(&mut self, point: &Point);
+    /// `history` is every validation so far, the newest last.
+    fn validated(&mut self, history: &[Point]);
     /// Stores a checkpoint, which must replace the last one atomically.
     fn save(&mut self, checkpoint: Vec<u8>) -> Result<()>;
 }

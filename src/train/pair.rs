@@ -1,14 +1,17 @@
 //! A training pair as text, already in sentences.
 
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use serde::Serialize;
 
+use super::Logged;
 use crate::{
-    problem::{Problem, parse_object},
-    text::{Exchange, Message, Offsets, Prompt, Sentence, Text},
+    problem::Problem,
+    text::{Offsets, Sentence, Text, prompt_digest},
 };
 
-/// Serialises to a line that [`Pair::parse`] reads back unchanged.
+/// No job trains on this share of prompts. They are kept to judge what the jobs make.
+const GATE_SHARE: f64 = 0.2;
+
+/// Without groundings, it serialises to a line that [`Pair::parse`] reads back unchanged.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Pair {
     pub prompt: Vec<String>,
@@ -17,67 +20,88 @@ pub struct Pair {
     pub human_responses: Vec<Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_responses: Vec<Vec<String>>,
-    /// The log-probability that [answer sentence] loses without [prompt sentence].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sampled_responses: Vec<Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drop: Vec<Vec<f32>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groundings: Vec<Grounded>,
 }
 
-/// Logs carry fields of their own, so unknown ones are ignored.
-#[derive(Deserialize)]
-struct Line {
-    #[serde(alias = "prompt_sentences")]
-    prompt: Option<Text>,
-    messages: Option<Vec<Message>>,
-    #[serde(alias = "response_sentences")]
-    response: Option<Text>,
-    human_responses: Option<Vec<Text>>,
-    other_responses: Option<Vec<Text>>,
-    drop: Option<Vec<Vec<f32>>>,
+/// The whole sentences that the LLM replied when some prompt sentences were removed.
+#[derive(Clone, Debug, Serialize)]
+pub struct Grounded {
+    /// In ascending order.
+    pub removed: Vec<usize>,
+    pub reply: Vec<String>,
+    /// The reply went on beyond these sentences.
+    pub cut: bool,
 }
 
 impl Pair {
     pub fn parse(json: &str) -> Result<Self, Problem> {
-        let line: Line = parse_object(json.as_bytes())?;
-        let exchange = Exchange::new(Prompt::new(line.prompt, line.messages)?, line.response)?;
-        let sentences = exchange.sentences(Offsets::Bytes);
-        let drop = line.drop.unwrap_or_default();
-        let (rows, columns) = (sentences.response.len(), sentences.prompt.len());
-        let fits = drop.len() == rows && drop.iter().all(|row| row.len() == columns);
-        if !drop.is_empty() && !fits {
+        Self::new(&Logged::parse(json)?, Vec::new())
+    }
+
+    /// Blank units are left out, so `groundings` must number the prompt's sentences without them.
+    pub fn new(logged: &Logged, groundings: Vec<Grounded>) -> Result<Self, Problem> {
+        let prompt = logged.prompt.sentences(Offsets::Bytes);
+        let response = logged
+            .response
+            .as_ref()
+            .ok_or_else(|| Problem::invalid("`response` is missing."))?
+            .sentences();
+        let (rows, columns) = (response.len(), prompt.len());
+        let fits = logged.drop.len() == rows && logged.drop.iter().all(|row| row.len() == columns);
+        if !logged.drop.is_empty() && !fits {
             return Err(Problem::invalid(format!(
                 "`drop` must have {rows} rows of {columns} numbers: a row for each response \
                  sentence, and a number for each prompt sentence."
             )));
         }
-        let alternatives = |texts: Option<Vec<Text>>| {
-            let split = texts.iter().flatten().map(|text| visible_texts(&text.sentences()));
+        let alternatives = |texts: &[Text]| {
+            let split = texts.iter().map(|text| visible_texts(&text.sentences()));
             split.filter(|sentences| !sentences.is_empty()).collect()
         };
         Ok(Self {
-            prompt: visible_texts(&sentences.prompt),
-            response: visible_texts(&sentences.response),
-            human_responses: alternatives(line.human_responses),
-            other_responses: alternatives(line.other_responses),
-            drop: (visible(drop, &sentences.response).into_iter())
-                .map(|row| visible(row, &sentences.prompt))
+            prompt: visible_texts(&prompt),
+            response: visible_texts(&response),
+            human_responses: alternatives(&logged.human_responses),
+            other_responses: alternatives(&logged.other_responses),
+            sampled_responses: alternatives(&logged.sampled_responses),
+            drop: visible(&logged.drop, &response)
+                .into_iter()
+                .map(|row| visible(row.clone(), &prompt))
                 .collect(),
+            groundings,
         })
     }
 
-    /// The same for one prompt in any form and however it is split, so that it always falls on
-    /// the same side of the validation split.
     pub fn prompt_hash(&self) -> u64 {
-        let letters: String = self.prompt.iter().flat_map(|text| text.split_whitespace()).collect();
-        Sha256::digest(letters).iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte))
+        let digest = prompt_digest(self.prompt.iter().map(String::as_str));
+        digest.iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte))
     }
 
+    /// The validation split takes the lowest hashes.
     pub fn is_held_out(&self, share: f64) -> bool {
         (self.prompt_hash() as f64) < share * u64::MAX as f64
     }
 
+    /// The gate takes the highest.
+    pub fn is_for_the_gate(&self) -> bool {
+        !self.is_held_out(1.0 - GATE_SHARE)
+    }
+
     pub fn sentences(&self) -> impl Iterator<Item = &str> {
-        let alternatives = self.human_responses.iter().chain(&self.other_responses).flatten();
-        self.prompt.iter().chain(&self.response).chain(alternatives).map(String::as_str)
+        let alternatives =
+            self.human_responses.iter().chain(&self.other_responses).chain(&self.sampled_responses);
+        let replies = self.groundings.iter().map(|grounded| &grounded.reply);
+        [&self.prompt, &self.response]
+            .into_iter()
+            .chain(alternatives)
+            .chain(replies)
+            .flatten()
+            .map(String::as_str)
     }
 }
 

@@ -22,6 +22,8 @@ pub enum Sampler {
     OffTopic,
     PartialResponseDep,
     PartialPromptDep,
+    /// Appendix D.1's stand-in for `ResponseHuman` on grounded pairs.
+    ResponseOtherLmStochastic,
 }
 
 impl Sampler {
@@ -78,6 +80,9 @@ pub fn contrasts<'a>(
                 Sampler::ResponseHuman => offers.push(answered_by(whole, &example.human_responses)),
                 Sampler::ResponseOtherLm => {
                     offers.push(answered_by(whole, &example.other_responses))
+                }
+                Sampler::ResponseOtherLmStochastic => {
+                    offers.push(answered_by(whole, &example.sampled_responses))
                 }
                 Sampler::ResponseSentenceMasking => offers.push(Vec::from_iter(
                     masked(&whole.response, random)

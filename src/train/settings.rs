@@ -1,11 +1,15 @@
 //! Hyperparameters. docs/training.md gives the reason for each that the paper leaves open.
 
-use anyhow::{Result, anyhow, ensure};
+use std::{fmt::Display, ops::RangeInclusive};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{losses::GapLoss, samplers::Sampler};
-use crate::model::Profile;
+use crate::{
+    model::Profile,
+    problem::{Problem, abridge},
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,6 +59,10 @@ pub struct Settings {
     pub gap_weight: f64,
     /// The weight on measured ablations, for pairs that have them.
     pub ablation_weight: f64,
+
+    pub fine_tune_steps: usize,
+    /// Appendix D.1's N_ground: interpreter steps for each step of the energy model.
+    pub ground_every: usize,
 }
 
 impl Settings {
@@ -86,6 +94,8 @@ impl Settings {
             gap_loss: GapLoss::InfoNce,
             gap_weight: 1.0,
             ablation_weight: 0.0,
+            fine_tune_steps: 600,
+            ground_every: 4,
         };
         match profile {
             Profile::Paper => paper,
@@ -108,30 +118,54 @@ impl Settings {
         }
     }
 
+    pub fn for_fine_tuning(profile: Profile) -> Self {
+        let mut settings = Self {
+            ablation_weight: 1.0,
+            validation_steps: 50,
+            warmup_steps: 20,
+            ..Self::of(profile)
+        };
+        for sampler in
+            settings.samplers.iter_mut().filter(|sampler| **sampler == Sampler::ResponseHuman)
+        {
+            *sampler = Sampler::ResponseOtherLmStochastic;
+        }
+        match profile {
+            Profile::Paper => settings,
+            Profile::Default => {
+                Self { evidence_learning_rate: 1e-4, interpreter_learning_rate: 1e-3, ..settings }
+            }
+        }
+    }
+
     /// These settings with some changed by name.
-    pub fn with(&self, changes: &Map<String, Value>) -> Result<Self> {
+    pub fn with(&self, changes: &Map<String, Value>) -> Result<Self, Problem> {
         let mut all = serde_json::to_value(self)?;
         changes.iter().for_each(|(name, value)| all[name] = value.clone());
-        let changed: Self = serde_path_to_error::deserialize(all)
-            .map_err(|error| anyhow!("setting `{}`: {}", error.path(), error.inner()))?;
+        let changed: Self = serde_path_to_error::deserialize(all).map_err(|error| {
+            Problem::invalid(format!(
+                "Setting `{}`: {}.",
+                abridge(&error.path().to_string()),
+                abridge(&error.inner().to_string())
+            ))
+        })?;
         changed.check()?;
         Ok(changed)
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<(), Problem> {
         for (name, value, least, most) in [
             ("response_sentences", self.response_sentences, 1, 512),
             ("batch_size", self.batch_size, 2, 1024),
             ("energy_epochs", self.energy_epochs, 0, 100_000),
             ("interpreter_epochs", self.interpreter_epochs, 0, 100_000),
             ("validation_steps", self.validation_steps, 1, 1_000_000_000),
+            ("fine_tune_steps", self.fine_tune_steps, 0, 1_000_000_000),
+            ("ground_every", self.ground_every, 1, 1_000_000_000),
             ("negatives", self.negatives, 1, 64),
             ("selection_size", self.selection_size, 1, 64),
         ] {
-            ensure!(
-                (least..=most).contains(&value),
-                "setting `{name}` must be from {least} to {most}"
-            );
+            within(name, value, least..=most)?;
         }
         for (name, value, least, most) in [
             ("validation_share", self.validation_share, 0.0, 0.9),
@@ -147,12 +181,26 @@ impl Settings {
             ("gap_weight", self.gap_weight, 0.0, 100.0),
             ("ablation_weight", self.ablation_weight, 0.0, 100.0),
         ] {
-            ensure!(
-                (least..=most).contains(&value),
-                "setting `{name}` must be from {least} to {most}"
-            );
+            within(name, value, least..=most)?;
         }
-        ensure!(!self.samplers.is_empty(), "setting `samplers` must name at least one");
+        if self.samplers.is_empty() {
+            return Err(Problem::invalid("Setting `samplers` must name at least one."));
+        }
         Ok(())
     }
+}
+
+fn within<T: PartialOrd + Display>(
+    name: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<(), Problem> {
+    if range.contains(&value) {
+        return Ok(());
+    }
+    Err(Problem::invalid(format!(
+        "Setting `{name}` must be from {} to {}.",
+        range.start(),
+        range.end()
+    )))
 }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use rand::RngExt;
 use serde_json::json;
 
@@ -10,7 +10,7 @@ use super::{
     Corpus, Interrupted, Observer, Pair, Point, Settings, Stage, Supervisor,
     ablation::Agreement,
     checkpoint::State,
-    corpus,
+    corpus::{self, Example},
     embeddings::Embeddings,
     objective::{Network, Objective},
     optimizer::Rates,
@@ -18,7 +18,8 @@ use super::{
 };
 use crate::{
     files::sha256,
-    model::{Bundle, Encoded, Encoder, Lexicon, Loader, Networks, Profile, Provenance, with_seed},
+    model::{Bundle, Encoder, Lexicon, Loader, Model, Networks, Profile, Provenance, with_seed},
+    problem::Problem,
 };
 
 pub enum Start {
@@ -37,7 +38,7 @@ impl Start {
     fn parent(&self) -> Option<String> {
         match self {
             Self::Untrained(_) => None,
-            Self::From(bundle) => Some(bundle.reference()),
+            Self::From(bundle) => Some(bundle.reference().to_string()),
         }
     }
 }
@@ -47,6 +48,8 @@ pub struct Plan {
     pub start: Start,
     pub stages: Vec<Stage>,
     pub settings: Settings,
+    /// Lets a checkpoint resume although pairs were added or erased, and so not exactly.
+    pub pairs_may_change: bool,
 }
 
 pub struct Trainer {
@@ -54,6 +57,7 @@ pub struct Trainer {
     encoder: Arc<Encoder>,
     /// A model trained from nothing counts its own, from its first pairs.
     lexicon: Option<Lexicon>,
+    embeddings: Embeddings,
     state: State,
 }
 
@@ -71,11 +75,13 @@ impl Trainer {
                 bundle.networks(loader.device)?,
             ),
         };
-        Ok(Self { encoder: loader.encoder(&source)?, lexicon, state: State::new(networks)?, plan })
-    }
-
-    pub fn networks(&self) -> &Networks {
-        &self.state.networks
+        Ok(Self {
+            encoder: loader.encoder(&source)?,
+            lexicon,
+            embeddings: Embeddings::default(),
+            state: State::new(networks)?,
+            plan,
+        })
     }
 
     /// Embeds the pairs. With a `cache` folder, the vectors are kept there for later runs.
@@ -92,18 +98,22 @@ impl Trainer {
                 pairs.iter().filter(|pair| !pair.is_held_out(share)).flat_map(Pair::sentences),
             )
         });
-        let embeddings = Embeddings::compute(
+        self.embeddings.add(
             pairs.iter().flat_map(Pair::sentences),
             &self.encoder,
             cache,
             observer,
         )?;
-        Corpus::new(&pairs, share, &|text| Encoded::new(text, embeddings.vector(text), lexicon))
+        Corpus::new(&pairs, share, &|text| self.embeddings.encoded(text, lexicon))
     }
 
     /// Returns false if the checkpoint came from other pairs or another plan.
     pub fn resume(&mut self, checkpoint: &[u8], corpus: &Corpus) -> Result<bool> {
-        self.state.restore(checkpoint, &self.fingerprint(corpus))
+        let resumed = self.state.restore(checkpoint, &self.fingerprint(corpus))?;
+        if resumed {
+            tracing::info!("resuming at step {}", self.state.position.step);
+        }
+        Ok(resumed)
     }
 
     pub fn train(&mut self, corpus: &Corpus, observer: &mut dyn Supervisor) -> Result<()> {
@@ -112,27 +122,49 @@ impl Trainer {
             self.steps(stage, corpus)?;
         }
         while let Some(&stage) = self.plan.stages.get(self.state.position.stage) {
-            self.train_stage(stage, corpus, observer)?;
+            self.train_stage(stage, corpus, 1.0, observer)?;
             self.state.finish_stage()?;
         }
         Ok(())
+    }
+
+    /// Trains the current stage up to `share` of its steps, on a corpus that has just grown.
+    /// The best weights so far are forgotten: they were judged on other labels.
+    pub fn train_until(
+        &mut self,
+        share: f64,
+        corpus: &Corpus,
+        observer: &mut dyn Supervisor,
+    ) -> Result<()> {
+        self.state.position.best_loss = None;
+        match self.plan.stages.get(self.state.position.stage) {
+            Some(&stage) => self.train_stage(stage, corpus, share, observer),
+            None => Ok(()),
+        }
     }
 
     fn train_stage(
         &mut self,
         stage: Stage,
         corpus: &Corpus,
+        share: f64,
         observer: &mut dyn Supervisor,
     ) -> Result<()> {
         let (settings, total) = (self.plan.settings.clone(), self.steps(stage, corpus)?);
         let training = Objective::new(stage.network(), &corpus.training, &settings);
         let validation = Objective::new(stage.network(), &corpus.validation, &settings);
+        let grounded = Objective::new(Network::Energy, &corpus.training, &settings)
+            .on_fresh_pairs(&corpus.fresh);
         if self.state.position.history.last().is_none_or(|point| point.stage != stage) {
             self.validate(stage, &validation, observer)?;
         }
-        for step in self.state.position.step..total {
+        for step in self.state.position.step..(total as f64 * share) as usize {
             observer.progress(stage.name(), step, total);
-            let loss = self.update(&training, step, schedule::rate(&settings, step, total))?;
+            let rate = schedule::rate(&settings, step, total);
+            let loss = self.update(&training, step, rate)?;
+            if stage == Stage::FineTune && step % settings.ground_every == 0 {
+                self.update(&grounded, step / settings.ground_every, rate)?;
+            }
             self.state.position.recent_losses.extend(loss);
             self.state.position.step = step + 1;
 
@@ -193,31 +225,75 @@ impl Trainer {
         let training_loss =
             (!recent.is_empty()).then(|| recent.iter().sum::<f64>() / recent.len() as f64);
         let point = Point { stage, step: position.step, training_loss, validation_loss };
-        observer.validated(&point);
         position.history.push(point);
+        observer.validated(&position.history);
         Ok(())
     }
 
     fn steps(&self, stage: Stage, corpus: &Corpus) -> Result<usize> {
         let settings = &self.plan.settings;
         let epoch = Objective::new(stage.network(), &corpus.training, settings).steps_per_epoch();
-        let steps = match stage {
-            Stage::Pretrain if corpus.training.len() < 2 => {
-                bail!("pre-training needs at least 2 pairs outside the validation split. Add pairs")
-            }
-            Stage::Interpreter if epoch == 0 => bail!(
-                "the interpreter needs a prompt of two or more sentences outside the validation split. Add pairs"
+        let labelled = corpus.training.iter().any(|example| !example.labels.is_empty());
+        let (possible, steps, need) = match stage {
+            Stage::Pretrain => (
+                corpus.training.len() > 1,
+                epoch * settings.energy_epochs,
+                "Pre-training needs at least 2 pairs",
             ),
-            Stage::Pretrain => epoch * settings.energy_epochs,
-            Stage::Interpreter => epoch * settings.interpreter_epochs,
+            Stage::Interpreter => (
+                epoch > 0,
+                epoch * settings.interpreter_epochs,
+                "The interpreter needs a prompt of two or more sentences",
+            ),
+            Stage::FineTune => (
+                labelled,
+                settings.fine_tune_steps,
+                "Fine-tuning needs groundings (run a ground job) in which a removal changed the reply",
+            ),
         };
+        ensure!(
+            possible,
+            Problem::invalid(format!("{need}, outside the held-out prompts. Add pairs."))
+        );
         Ok(steps.min(settings.max_steps.unwrap_or(usize::MAX)))
     }
 
+    /// How well `rival`, and then this model, agree with the pairs' ablations. Both are held to
+    /// the same labels. `None` if the pairs give none.
+    pub fn compare(
+        &mut self,
+        rival: &Model,
+        mut pairs: Vec<Pair>,
+        observer: &mut dyn Observer,
+    ) -> Result<Option<[Agreement; 2]>> {
+        for profile in [self.plan.start.profile(), rival.networks.profile] {
+            pairs.iter_mut().for_each(|pair| corpus::trim(pair, profile, &self.plan.settings));
+        }
+        let texts = || pairs.iter().flat_map(Pair::sentences);
+        self.embeddings.add(texts(), &self.encoder, None, observer)?;
+        let mut separate = Embeddings::default();
+        let embeddings = if rival.encoder.source == self.encoder.source {
+            &self.embeddings
+        } else {
+            separate.add(texts(), &rival.encoder, None, observer).map(|()| &separate)?
+        };
+        let examples = |embeddings: &Embeddings, lexicon: &Lexicon| {
+            Vec::from_iter(pairs.iter().flat_map(|pair| {
+                Example::labelled(pair, &|text| embeddings.encoded(text, lexicon))
+            }))
+        };
+        let ours = examples(&self.embeddings, &self.lexicon.clone().unwrap_or_default());
+        let mut theirs = examples(embeddings, &rival.lexicon);
+        theirs.iter_mut().zip(&ours).for_each(|(theirs, ours)| theirs.labels = ours.labels.clone());
+        let before = Agreement::measure(&rival.networks, &theirs)?;
+        Ok(before.zip(Agreement::measure(&self.state.networks, &ours)?).map(Into::into))
+    }
+
     fn fingerprint(&self, corpus: &Corpus) -> String {
-        let Plan { start, stages, settings, .. } = &self.plan;
+        let Plan { start, stages, settings, pairs_may_change, .. } = &self.plan;
+        let pairs = (!pairs_may_change).then_some(&corpus.fingerprint);
         sha256(
-            json!([start.profile(), start.parent(), stages, settings, corpus.fingerprint])
+            json!([start.profile(), start.parent(), stages, settings, pairs])
                 .to_string()
                 .as_bytes(),
         )
@@ -234,7 +310,7 @@ impl Trainer {
                 "validation_pairs": corpus.validation.len(),
                 "energy_parameters": networks.energy.parameter_count()?,
                 "interpreter_parameters": networks.interpreter.parameter_count()?,
-                "held_out": Agreement::measure(networks, &corpus.validation)?,
+                "validation": Agreement::measure(networks, &corpus.validation)?,
                 "history": self.state.position.history,
             }),
         };

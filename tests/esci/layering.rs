@@ -5,7 +5,8 @@ use std::{fs, path::Path};
 use regex::Regex;
 
 /// A module may use only those before it.
-const LAYERS: &str = "problem progress blocking metrics files text model explain train eval catalog service http cli";
+const LAYERS: &str = "problem progress blocking duration metrics files text model explain train eval \
+ store catalog service upkeep http upstream worker cli";
 
 fn source(path: &Path) -> String {
     let entries = path.read_dir().into_iter().flatten();
@@ -35,6 +36,10 @@ fn no_module_uses_a_later_one() {
         for later in &layers[at + 1..] {
             assert!(!uses(&source, later), "{module} uses {later}");
         }
-        assert!(!source.contains("async_openai"), "{module} uses the LLM client");
+        assert_eq!(
+            source.contains("async_openai"),
+            *module == "upstream",
+            "{module} and the LLM client"
+        );
     }
 }

@@ -40,6 +40,14 @@ fn human_and_other_model_answers_replace_the_response() {
 }
 
 #[test]
+fn fine_tuning_swaps_the_human_answer_for_a_sampled_one() {
+    let mut example = lettered("a", "x", &["h"], &["s"]);
+    example.sampled_responses = std::mem::take(&mut example.other_responses);
+    let samplers = Settings::for_fine_tuning(Profile::Paper).samplers;
+    assert_eq!(outcomes(&samplers, 5, &[example]), ["a>x: a>s"]);
+}
+
+#[test]
 fn masking_removes_some_sentences_but_never_all() {
     let batch = [lettered("abc", "xy", &[], &[])];
     assert_eq!(

@@ -22,7 +22,7 @@ impl Observer for Watcher {
 }
 
 impl Supervisor for Watcher {
-    fn validated(&mut self, _: &Point) {}
+    fn validated(&mut self, _: &[Point]) {}
 
     fn save(&mut self, checkpoint: Vec<u8>) -> Result<()> {
         self.checkpoint = checkpoint;
@@ -58,7 +58,13 @@ fn trainer(loader: &Loader, seed: u64) -> Trainer {
     };
     let stages = vec![Stage::Pretrain, Stage::Interpreter];
     Trainer::new(
-        Plan { name: "test".into(), start: Start::Untrained(Profile::Default), stages, settings },
+        Plan {
+            name: "test".into(),
+            start: Start::Untrained(Profile::Default),
+            stages,
+            settings,
+            pairs_may_change: false,
+        },
         loader,
     )
     .unwrap()

@@ -1,0 +1,156 @@
+//! What a job is asked to do.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::Result;
+use crate::{
+    model::{BUILT_IN_NAMES, Profile, check_name},
+    problem::Problem,
+    train::{Settings, Stage},
+};
+
+const DEFAULT_CALLS: u32 = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum JobKind {
+    /// Ask the LLM to answer the dataset's prompts
+    Collect,
+    /// Ask the LLM again with prompt sentences removed
+    Ground,
+    /// Train an energy model
+    Pretrain,
+    /// Train an interpreter against an energy model
+    TrainInterpreter,
+    /// Fit a model to the stored groundings
+    FineTune,
+}
+
+/// A field that the kind does not use is refused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"kind": "ground", "dataset": "support", "max_calls": 1000}))]
+pub struct JobSpec {
+    pub kind: JobKind,
+    /// The dataset to work on
+    pub dataset: String,
+    /// The most upstream calls, retries included. Default: 1,000, but none for fine_tune
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_calls: Option<u32>,
+    /// The most upstream tokens. Default: only the daily budget applies
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
+    /// For ground: first add the audit record's pairs to the dataset
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_audit: bool,
+    /// The model to start from, or to choose masks with. Default: the active one; for pretrain, none
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// For pretrain from nothing: the architecture
+    #[arg(long, value_enum)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
+    /// The new model's name. Default: the dataset's
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// For fine_tune: activate the result if it beats the active model on held-out groundings
+    #[arg(long)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub activate: bool,
+    /// Hyperparameters to change, by name
+    #[arg(skip)]
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub settings: Map<String, Value>,
+}
+
+impl JobSpec {
+    pub fn new(kind: JobKind, dataset: &str) -> Self {
+        Self {
+            kind,
+            dataset: dataset.into(),
+            max_calls: None,
+            max_tokens: None,
+            from_audit: false,
+            from: None,
+            profile: None,
+            name: None,
+            activate: false,
+            settings: Map::new(),
+        }
+    }
+
+    pub fn stage(&self) -> Option<Stage> {
+        match self.kind {
+            JobKind::Collect | JobKind::Ground => None,
+            JobKind::Pretrain => Some(Stage::Pretrain),
+            JobKind::TrainInterpreter => Some(Stage::Interpreter),
+            JobKind::FineTune => Some(Stage::FineTune),
+        }
+    }
+
+    pub fn calls(&self) -> u64 {
+        self.max_calls.unwrap_or(if self.stage().is_none() { DEFAULT_CALLS } else { 0 }).into()
+    }
+
+    pub fn needs_upstream(&self) -> bool {
+        self.stage().is_none() || self.calls() > 0
+    }
+
+    pub fn model_name(&self) -> &str {
+        self.name.as_deref().unwrap_or(&self.dataset)
+    }
+
+    pub fn settings_for(&self, profile: Profile) -> Result<Settings> {
+        let defaults = if self.kind == JobKind::FineTune {
+            Settings::for_fine_tuning(profile)
+        } else {
+            Settings::of(profile)
+        };
+        defaults.with(&self.settings)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        use JobKind::*;
+        let (asking, training) =
+            (&[Collect, Ground, FineTune], &[Pretrain, TrainInterpreter, FineTune]);
+        let fields: [(&str, bool, &[JobKind]); 8] = [
+            ("max_calls", self.max_calls.is_some(), asking),
+            ("max_tokens", self.max_tokens.is_some(), asking),
+            ("from_audit", self.from_audit, &[Ground]),
+            ("from", self.from.is_some(), &[Ground, Pretrain, TrainInterpreter, FineTune]),
+            ("profile", self.profile.is_some(), &[Pretrain]),
+            ("name", self.name.is_some(), training),
+            ("activate", self.activate, &[FineTune]),
+            ("settings", !self.settings.is_empty(), training),
+        ];
+        if let Some((field, ..)) =
+            fields.iter().find(|(_, given, kinds)| *given && !kinds.contains(&self.kind))
+        {
+            return Err(Problem::invalid(format!(
+                "`{field}` does not apply to this kind of job. Leave it out."
+            )));
+        }
+        if self.profile.is_some() && self.from.is_some() {
+            return Err(Problem::invalid("Give `profile` or `from`, not both."));
+        }
+        check_name("`dataset`", &self.dataset)?;
+        if self.stage().is_some() {
+            check_name("`name`", self.model_name())?;
+            if BUILT_IN_NAMES.contains(&self.model_name()) {
+                return Err(Problem::invalid(format!(
+                    "{:?} is kept for a built-in model. Give another `name`.",
+                    self.model_name()
+                )));
+            }
+        }
+        self.settings_for(self.profile.unwrap_or_default()).map(drop)
+    }
+}

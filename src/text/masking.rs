@@ -1,0 +1,132 @@
+//! Rebuilds a prompt as a valid chat, without some of its sentences.
+
+use std::ops::Range;
+
+use super::{Message, Prompt, Sentence, input::Content, passage::Passage, split::is_visible};
+
+/// Stands in for a message that has lost all its text. Dropping the message could break the turn
+/// order or orphan a tool call, and some servers refuse empty content.
+const ELIDED: &str = "...";
+
+impl Sentence {
+    /// A tool call's arguments always stay: without some fields they might no longer be JSON.
+    pub fn can_be_removed(&self) -> bool {
+        self.origin.tool_call.is_none() && !self.is_blank()
+    }
+}
+
+impl Prompt {
+    /// `removed` must be sentences of this prompt, in order. Parts with no text are left out.
+    pub fn chat_without(&self, removed: &[&Sentence]) -> Vec<Message> {
+        let remains = |passages: Vec<Passage>, separator| {
+            let texts = passages.iter().map(|passage| {
+                let cuts = removed.iter().filter(|sentence| sentence.origin == passage.origin);
+                cut_out(passage.text, cuts.map(|sentence| sentence.bytes.clone()))
+            });
+            Some(Vec::from_iter(texts.filter(|text| is_visible(text))).join(separator))
+                .filter(|text| !text.is_empty())
+        };
+        match self {
+            Self::Text(text) => {
+                let content = remains(Passage::of_text(text), "\n").map(Content::Text);
+                vec![Message { role: "user".into(), content, ..Message::default() }]
+            }
+            Self::Messages(messages) => (messages.iter().enumerate())
+                .map(|(index, message)| {
+                    let calls = message.tool_calls.iter().flatten().count()
+                        + message.function_call.iter().count();
+                    let text = remains(Passage::of_content(index, message), "\n");
+                    let content =
+                        text.or_else(|| (calls == 0).then(|| ELIDED.into())).map(Content::Text);
+                    let mut message = Message { content, refusal: None, ..message.clone() };
+                    message.tool_calls.take_if(|calls| calls.is_empty());
+                    for call in message.tool_calls.iter_mut().flatten() {
+                        call.r#type = Some("function".into());
+                    }
+                    message
+                })
+                .collect(),
+        }
+    }
+}
+
+/// Leaves the text around each cut as a person deleting that sentence would.
+fn cut_out(text: &str, cuts: impl Iterator<Item = Range<usize>>) -> String {
+    let mut edges: Vec<usize> =
+        [0].into_iter().chain(cuts.flat_map(|cut| [cut.start, cut.end])).collect();
+    edges.push(text.len());
+    let mut pieces = edges.as_chunks().0.iter().map(|&[start, end]| &text[start..end]);
+    let mut result = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        // Between JSON's fields, one comma goes with the field.
+        let opens = result.trim_end().ends_with(['{', '[', ',']);
+        let piece = piece.trim_start().strip_prefix(',').filter(|_| opens).unwrap_or(piece);
+        let (before, after) = (result.trim_end().len(), piece.trim_start());
+        let gaps = [&result[before..], &piece[..piece.len() - after.len()]];
+        let wider = gaps
+            .into_iter()
+            .max_by_key(|gap| gap.matches('\n').count())
+            .unwrap_or_default()
+            .to_owned();
+        result.truncate(before);
+        if after.starts_with(['}', ']']) && result.ends_with(',') {
+            result.pop();
+        }
+        if !result.is_empty() {
+            result += &wider;
+        }
+        result += after;
+    }
+    if edges.len() > 2 { result.trim_end().into() } else { result }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::text::{Offsets, Prompt};
+
+    fn without(prompt: &Value, removed: &[usize]) -> Value {
+        let prompt: Prompt = serde_json::from_value(prompt.clone()).unwrap();
+        let sentences = prompt.sentences(Offsets::Bytes);
+        json!(prompt.chat_without(&Vec::from_iter(removed.iter().map(|&at| &sentences[at]))))
+    }
+
+    #[test]
+    fn plain_text_keeps_its_layout() {
+        let prompt = json!({"prompt": "One ring. Two rings.\n\nRed sky. Blue sky. "});
+        let content = |removed| without(&prompt, removed)[0]["content"].take();
+        assert_eq!(content(&[]), prompt["prompt"]);
+        assert_eq!(content(&[1]), "One ring.\n\nRed sky. Blue sky.");
+        assert_eq!(content(&[1, 2]), "One ring.\n\nBlue sky.");
+        assert_eq!(content(&[0, 3]), "Two rings.\n\nRed sky.");
+        assert_eq!(
+            without(&json!({"prompt": ["a", "b", {"id": "d", "text": "c"}]}), &[1])[0]["content"],
+            "a\nc"
+        );
+    }
+
+    #[test]
+    fn roles_stay_and_a_tool_call_keeps_its_result() {
+        let call = json!([{"id": "1", "type": "function", "function": {"name": "f", "arguments": "{\"q\": 1}"}}]);
+        let prompt = json!({"messages": [
+            {"role": "system", "content": "Be brief."},
+            {"role": "assistant", "content": "Looking.", "tool_calls": call},
+            {"role": "tool", "tool_call_id": "1", "content": r#"{"a": 1, "b": 2, "c": 3}"#},
+        ]});
+        assert_eq!(
+            without(&prompt, &[0, 1, 4]),
+            json!([
+                {"role": "system", "content": "..."},
+                {"role": "assistant", "content": null, "tool_calls": call},
+                {"role": "tool", "tool_call_id": "1", "content": r#"{"a": 1, "c": 3}"#},
+            ])
+        );
+        for (removed, left) in
+            [(&[3, 5][..], json!({"b": 2})), (&[4, 5], json!({"a": 1})), (&[3, 4, 5], json!({}))]
+        {
+            let result = without(&prompt, removed)[2]["content"].take();
+            assert_eq!(serde_json::from_str::<Value>(result.as_str().unwrap()).unwrap(), left);
+        }
+    }
+}
