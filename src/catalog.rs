@@ -68,7 +68,8 @@ impl Catalog {
         }
         let newest = async {
             database.require_up()?;
-            self.fetch(database, &registry::resolve(database, wanted).await?).await
+            let newest = registry::resolve_within(database.patience, database, wanted).await?;
+            self.fetch(database, &newest).await
         };
         match (newest.await, loaded) {
             // During an outage, a name means the version that it last meant here.

@@ -73,10 +73,7 @@ impl Problem {
     /// Logs the cause and keeps it from the caller.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!("{cause:#}");
-        Self::new(
-            Code::Internal,
-            "The server failed. Its log gives the cause, under this request's id.",
-        )
+        Self::new(Code::Internal, "esci failed. Its log gives the cause.")
     }
 }
 

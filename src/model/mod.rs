@@ -16,7 +16,7 @@ mod sentence;
 pub mod tensors;
 mod weights;
 
-pub use batch::{Query, Row};
+pub use batch::Row;
 pub use bundle::{Bundle, Manifest, Provenance};
 pub use device::{DeviceChoice, device_name};
 pub use encoder::{Encoder, Tokens};

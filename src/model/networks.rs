@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use tch::{Device, IValue, Tensor};
 
 use super::{
-    Profile, Query, Row, Script, batch,
+    Profile, Row, Script,
+    batch::{self, Query},
     tensors::{padded, rows},
 };
 
@@ -56,8 +57,17 @@ impl Networks {
         Ok(Tensor::f_cat(&energies, 0)?.index_select(0, &places))
     }
 
-    /// [targets, longest prompt], in one call. Padding gets a logit near -1e9.
-    pub fn logits(&self, queries: &[Query]) -> Result<Tensor> {
+    /// [targets, longest prompt], in one call, for pairs that each have their own targets.
+    /// Padding gets a logit near -1e9.
+    pub fn logits_of_each<'a>(
+        &self,
+        pairs: impl Iterator<Item = (Row<'a>, Vec<Vec<usize>>)>,
+    ) -> Result<Tensor> {
+        let pairs = Vec::from_iter(pairs);
+        self.logits(&Vec::from_iter(pairs.iter().map(|(pair, targets)| Query { pair, targets })))
+    }
+
+    fn logits(&self, queries: &[Query]) -> Result<Tensor> {
         self.interpreter
             .forward(&batch::interpreter_inputs(queries, self.device).map(IValue::Tensor))
     }

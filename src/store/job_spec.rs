@@ -37,7 +37,7 @@ pub struct JobSpec {
     pub kind: JobKind,
     /// The dataset to work on
     pub dataset: String,
-    /// The most upstream calls, retries included. Default: 1,000, but none for fine_tune
+    /// The most upstream calls, retries included. Default: 1,000, but 0 for fine_tune
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_calls: Option<u32>,

@@ -1,5 +1,7 @@
 //! Immutable model versions, and which one is active.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;
@@ -80,12 +82,20 @@ pub async fn describe(database: &Database, wanted: &str) -> Result<ModelInfo> {
 
 /// `wanted` is `name@version`, or `name` for its newest version.
 pub async fn resolve(database: &Database, wanted: &str) -> Result<Reference> {
+    resolve_within(Duration::from_secs(30), database, wanted).await
+}
+
+pub async fn resolve_within(
+    limit: Duration,
+    database: &Database,
+    wanted: &str,
+) -> Result<Reference> {
     let built_in = Bundle::built_in()?.reference();
     if built_in.answers_to(wanted) {
         return Ok(built_in);
     }
     let text = without_nul(wanted);
-    let lookup = database.within(database.patience, |connection| {
+    let lookup = database.within(limit, |connection| {
         let query = "SELECT name, version FROM models WHERE $1 IN (name, name || '@' || version) ORDER BY created_at DESC LIMIT 1";
         Box::pin(async move { Ok(sqlx::query_as(query).bind(text).fetch_optional(connection).await?) })
     });

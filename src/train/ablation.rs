@@ -5,12 +5,19 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 
-use super::{corpus::Example, labels::Support, losses, schedule::Random};
-use crate::model::{Networks, Query, Row, tensors};
+use super::{
+    corpus::Example,
+    labels::{Label, Support},
+    losses,
+    schedule::{Random, run_of},
+};
+use crate::model::{Networks, tensors};
 
 /// Each step shows the energy this many of a pair's labels, and this many trials of each.
 const LABELS: usize = 2;
 const TRIALS: usize = 3;
+/// The interpreter sees this many of a pair's targets at once, which bounds a step's memory.
+pub const TARGETS: usize = 8;
 
 /// Every example must have a label.
 pub fn energy_loss(
@@ -44,8 +51,15 @@ pub fn energy_loss(
 }
 
 /// Every example must have a label.
-pub fn interpreter_loss(networks: &Networks, batch: &[&Example]) -> Result<Tensor> {
-    Ok(label_losses(batch, &label_logits(networks, batch)?).mean(Kind::Float))
+pub fn interpreter_loss(
+    networks: &Networks,
+    batch: &[&Example],
+    random: &mut Random,
+) -> Result<Tensor> {
+    let batch = Vec::from_iter(
+        batch.iter().map(|&example| (example, run_of(&example.labels, TARGETS, random))),
+    );
+    Ok(label_losses(&batch, &label_logits(networks, &batch)?).mean(Kind::Float))
 }
 
 /// How well an interpreter agrees with measured ablations.
@@ -61,12 +75,13 @@ impl Agreement {
     pub(super) fn measure(networks: &Networks, examples: &[Example]) -> Result<Option<Self>> {
         let _no_grad = tch::no_grad_guard();
         let (mut targets, mut hits, mut loss) = (0, 0, 0.0);
-        for example in examples.iter().filter(|example| !example.labels.is_empty()) {
-            let logits = label_logits(networks, &[example])?;
-            loss += label_losses(&[example], &logits).sum(Kind::Float).double_value(&[]);
-            for (label, pick) in
-                example.labels.iter().zip(Vec::<i64>::try_from(logits.argmax(1, false))?)
-            {
+        let parts = examples.iter().flat_map(|example| {
+            example.labels.chunks(TARGETS).map(move |labels| (example, labels))
+        });
+        for (example, labels) in parts {
+            let logits = label_logits(networks, &[(example, labels)])?;
+            loss += label_losses(&[(example, labels)], &logits).sum(Kind::Float).double_value(&[]);
+            for (label, pick) in labels.iter().zip(Vec::<i64>::try_from(logits.argmax(1, false))?) {
                 hits += usize::from(label.points_to(pick as usize));
                 targets += 1;
             }
@@ -80,17 +95,14 @@ impl Agreement {
 }
 
 /// [labels, longest prompt].
-fn label_logits(networks: &Networks, batch: &[&Example]) -> Result<Tensor> {
-    let pairs: Vec<(Row, Vec<Vec<usize>>)> = (batch.iter())
-        .map(|example| {
-            (example.row(), example.labels.iter().map(|label| vec![label.target]).collect())
-        })
-        .collect();
-    networks.logits(&Vec::from_iter(pairs.iter().map(|(pair, targets)| Query { pair, targets })))
+fn label_logits(networks: &Networks, batch: &[(&Example, &[Label])]) -> Result<Tensor> {
+    networks.logits_of_each(batch.iter().map(|(example, labels)| {
+        (example.row(), labels.iter().map(|label| vec![label.target]).collect())
+    }))
 }
 
-fn label_losses(batch: &[&Example], logits: &Tensor) -> Tensor {
-    let labels = batch.iter().flat_map(|example| &example.labels);
+fn label_losses(batch: &[(&Example, &[Label])], logits: &Tensor) -> Tensor {
+    let labels = batch.iter().flat_map(|(_, labels)| *labels);
     let (support, shared): (Vec<_>, Vec<_>) =
         labels.map(|label| (label.support.clone(), label.kind == Support::Shares)).unzip();
     let support = tensors::padded(&support, 0.0, logits.device());

@@ -53,6 +53,12 @@ pub fn likelihood(logits: &Tensor, log_likelihoods: &Tensor) -> Tensor {
     -(logits.log_softmax(1, Kind::Float) + log_likelihoods).logsumexp(1, false)
 }
 
+/// For each row, the Kullback-Leibler divergence of the scores from those `expected`.
+pub fn divergence(logits: &Tensor, expected: &Tensor) -> Tensor {
+    let expected_shares = expected.softmax(1, Kind::Float);
+    shares(logits, &expected_shares) - shares(expected, &expected_shares)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -93,6 +99,14 @@ mod tests {
             &likelihood(&logits, &Tensor::from_slice2(&[[0.2f32.ln(), 0.0, 0.0]])),
             &[0.916291],
         );
+    }
+
+    #[test]
+    fn divergence_is_from_the_expected_scores() {
+        let [logits, even] =
+            [3f32.ln(), 0.0].map(|first| Tensor::from_slice2(&[[first, 0.0, -1e9]]));
+        // 0.5 ln(0.5 / 0.75) + 0.5 ln(0.5 / 0.25).
+        assert_close(&divergence(&logits, &even), &[0.143841]);
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! Trains the energy model and the interpreter. Knows nothing of Postgres or HTTP.
 
 mod ablation;
+mod anchor;
 mod checkpoint;
+mod comparison;
 mod corpus;
 mod embeddings;
 mod gumbel;
@@ -12,6 +14,7 @@ mod objective;
 mod observer;
 mod optimizer;
 mod pair;
+mod plan;
 mod samplers;
 mod schedule;
 mod settings;
@@ -22,12 +25,14 @@ mod testing;
 
 pub use ablation::Agreement;
 pub use checkpoint::Point;
+pub use comparison::compare;
 pub use corpus::Corpus;
 pub use embeddings::Embeddings;
 pub use logged::Logged;
 pub use objective::Stage;
 pub use observer::{Interrupted, Observer, Supervisor};
 pub use pair::{Grounded, Pair};
+pub use plan::{Plan, Start};
 pub use schedule::{Random, random};
 pub use settings::Settings;
-pub use trainer::{Plan, Start, Trainer};
+pub use trainer::Trainer;

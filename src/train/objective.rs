@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use tch::Tensor;
 
 use super::{
-    Settings, ablation,
+    Settings, ablation, anchor,
     corpus::Example,
     gumbel, losses,
     samplers::{self, Contrast},
     schedule::{self, Random},
 };
-use crate::model::{Networks, Query, Row, tensors::padded};
+use crate::model::{Networks, Row, tensors::padded};
 
 /// How often a target is two sentences rather than one.
 const SET_CHANCE: f64 = 0.2;
@@ -61,6 +61,7 @@ pub struct Objective<'a> {
     examples: Vec<&'a Example>,
     /// For the ablation loss. They get a batch of their own, however few they are.
     labelled: Vec<&'a Example>,
+    parent: Option<&'a Networks>,
 }
 
 impl<'a> Objective<'a> {
@@ -76,7 +77,12 @@ impl<'a> Objective<'a> {
             settings,
             examples: examples.iter().filter(usable).collect(),
             labelled: examples.iter().filter(labelled).collect(),
+            parent: None,
         }
+    }
+
+    pub fn anchored_to(self, parent: Option<&'a Networks>) -> Self {
+        Self { parent: parent.filter(|_| self.network == Network::Interpreter), ..self }
     }
 
     /// Equation D4: the paper's loss moves to the grounded pairs.
@@ -111,9 +117,12 @@ impl<'a> Objective<'a> {
                 Network::Energy => {
                     ablation::energy_loss(networks, &labelled, settings.temperature, random)?
                 }
-                Network::Interpreter => ablation::interpreter_loss(networks, &labelled)?,
+                Network::Interpreter => ablation::interpreter_loss(networks, &labelled, random)?,
             };
             terms.push(loss * settings.ablation_weight);
+        }
+        if let Some(parent) = self.parent.filter(|_| !batch.is_empty()) {
+            terms.push(anchor::loss(networks, parent, &batch, random)? * settings.anchor_weight);
         }
         Ok(terms.into_iter().reduce(|sum, term| sum + term))
     }
@@ -175,21 +184,16 @@ fn gap(
         let size = 1 + usize::from(random.random_bool(SET_CHANCE));
         let mut target: Vec<usize> = example.targets.sample(random, size).copied().collect();
         target.sort_unstable();
-        [target]
+        target
     };
-    let targets: Vec<[Vec<usize>; 1]> = batch.iter().map(target).collect();
-    let pairs: Vec<Row> = batch.iter().map(|example| example.row()).collect();
-    let queries: Vec<Query> =
-        pairs.iter().zip(&targets).map(|(pair, targets)| Query { pair, targets }).collect();
-    let mask = gumbel::sample(
-        &networks.logits(&queries)?,
-        settings.selection_size,
-        settings.gumbel_temperature,
-        random,
-    );
+    let targets: Vec<Vec<usize>> = batch.iter().map(target).collect();
+    let asked = || batch.iter().zip(&targets);
+    let logits = networks
+        .logits_of_each(asked().map(|(example, target)| (example.row(), vec![target.clone()])))?;
+    let mask =
+        gumbel::sample(&logits, settings.selection_size, settings.gumbel_temperature, random);
 
-    let rows: Vec<Row> =
-        batch.iter().zip(&targets).map(|(example, [target])| example.row_for(target)).collect();
+    let rows: Vec<Row> = asked().map(|(example, target)| example.row_for(target)).collect();
     let twice: Vec<&Row> = rows.iter().chain(&rows).collect();
     let energies =
         networks.masked_energies(&twice, Tensor::cat(&[&mask, &(-&mask + 1.0)], 0))?.view([2, -1]);

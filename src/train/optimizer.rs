@@ -14,6 +14,8 @@ pub struct Rates {
     pub main: f64,
     /// For the parameters under `evidence`, which also get no weight decay.
     pub evidence: f64,
+    /// For those under `association`.
+    pub association: f64,
     pub weight_decay: f64,
 }
 
@@ -66,10 +68,11 @@ impl AdamW {
                 slot.moments.get_or_insert_with(|| [gradient.zeros_like(), gradient.zeros_like()]);
             let _ = first.f_lerp_(&gradient, 1.0 - BETAS[0])?;
             let _ = second.f_lerp_(&gradient.square(), 1.0 - BETAS[1])?;
-            let (rate, decay) = match (slot.name.starts_with("evidence."), slot.parameter.dim()) {
-                (true, _) => (rates.evidence, 0.0),
-                (false, ..2) => (rates.main, 0.0),
-                (false, _) => (rates.main, rates.weight_decay),
+            let (rate, decay) = match slot.name.split('.').next() {
+                Some("evidence") => (rates.evidence, 0.0),
+                Some("association") => (rates.association, rates.weight_decay),
+                _ if slot.parameter.dim() < 2 => (rates.main, 0.0),
+                _ => (rates.main, rates.weight_decay),
             };
             slot.parameter *= 1.0 - rate * decay;
             slot.parameter -=
@@ -111,7 +114,7 @@ mod tests {
     use super::*;
     use crate::train::testing::assert_close;
 
-    const RATES: Rates = Rates { main: 0.1, evidence: 0.0, weight_decay: 0.3 };
+    const RATES: Rates = Rates { main: 0.1, evidence: 0.0, association: 0.0, weight_decay: 0.3 };
 
     fn start() -> Tensor {
         Tensor::from_slice2(&[[1f32, -2.0], [0.5, 0.01]])

@@ -6,7 +6,11 @@ use rand::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Settings, corpus::Example, schedule::Random};
+use super::{
+    Settings,
+    corpus::Example,
+    schedule::{Random, run_of},
+};
 use crate::model::{Answer, Row};
 
 /// A longer prompt is contrasted on a random run of this many sentences, to bound a step's cost.
@@ -159,10 +163,8 @@ fn subset<T: Copy>(sentences: &[T], count: usize, random: &mut Random) -> Vec<T>
     chosen.into_iter().map(|at| sentences[at]).collect()
 }
 
-fn cropped<'a>(mut row: Row<'a>, random: &mut Random) -> Row<'a> {
-    row.prompt.drain(..random.random_range(0..=row.prompt.len().saturating_sub(LONGEST_PROMPT)));
-    row.prompt.truncate(LONGEST_PROMPT);
-    row
+fn cropped<'a>(row: Row<'a>, random: &mut Random) -> Row<'a> {
+    Row { prompt: run_of(&row.prompt, LONGEST_PROMPT, random).into(), ..row }
 }
 
 #[cfg(test)]

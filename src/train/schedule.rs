@@ -1,7 +1,7 @@
 //! All of a step's randomness and its learning rate follow from the seed and the step's number.
 //! So a checkpoint needs no generator state to resume exactly.
 
-use rand::{SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
+use rand::{RngExt, SeedableRng, rngs::ChaCha8Rng, seq::SliceRandom};
 use sha2::{Digest, Sha256};
 
 use super::Settings;
@@ -19,6 +19,14 @@ pub fn batch<T: Copy>(items: &[T], settings: &Settings, purpose: &str, step: usi
     let mut order = items.to_vec();
     order.shuffle(&mut random(settings.seed, purpose, step / steps));
     order.into_iter().skip(step % steps).step_by(steps).collect()
+}
+
+/// A random run of at most `count` of the items.
+pub fn run_of<'a, T>(items: &'a [T], count: usize, random: &mut Random) -> &'a [T] {
+    match items.len().checked_sub(count) {
+        Some(spare @ 1..) => &items[random.random_range(0..=spare)..][..count],
+        _ => items,
+    }
 }
 
 /// The share of the full learning rate at `step` of `total`, counted from 0.

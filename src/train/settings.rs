@@ -35,6 +35,8 @@ pub struct Settings {
     pub interpreter_learning_rate: f64,
     /// For the residual path over the pair features, which is small and starts far from its goal.
     pub evidence_learning_rate: f64,
+    /// For the bilinear path over the embeddings, which learns a cause unlike its effect.
+    pub association_learning_rate: f64,
     pub warmup_steps: usize,
     /// After warm-up, whether the rate falls linearly to zero or stays.
     pub decay: bool,
@@ -63,6 +65,8 @@ pub struct Settings {
     pub fine_tune_steps: usize,
     /// Appendix D.1's N_ground: interpreter steps for each step of the energy model.
     pub ground_every: usize,
+    /// In fine-tuning, the weight on keeping the parent's scores for unfamiliar sentences.
+    pub anchor_weight: f64,
 }
 
 impl Settings {
@@ -80,6 +84,7 @@ impl Settings {
             energy_learning_rate: 3e-5,
             interpreter_learning_rate: 1e-5,
             evidence_learning_rate: 0.0,
+            association_learning_rate: 0.0,
             warmup_steps: 200,
             decay: false,
             weight_decay: 0.01,
@@ -96,6 +101,7 @@ impl Settings {
             ablation_weight: 0.0,
             fine_tune_steps: 600,
             ground_every: 4,
+            anchor_weight: 0.0,
         };
         match profile {
             Profile::Paper => paper,
@@ -105,8 +111,9 @@ impl Settings {
                 interpreter_epochs: 3,
                 validation_steps: 100,
                 energy_learning_rate: 5e-4,
-                interpreter_learning_rate: 2e-4,
+                interpreter_learning_rate: 5e-5,
                 evidence_learning_rate: 5e-3,
+                association_learning_rate: 2e-4,
                 warmup_steps: 50,
                 decay: true,
                 samplers: Sampler::ALL.into(),
@@ -132,9 +139,14 @@ impl Settings {
         }
         match profile {
             Profile::Paper => settings,
-            Profile::Default => {
-                Self { evidence_learning_rate: 1e-4, interpreter_learning_rate: 1e-3, ..settings }
-            }
+            Profile::Default => Self {
+                interpreter_learning_rate: 1e-4,
+                evidence_learning_rate: 1e-4,
+                association_learning_rate: 1e-2,
+                weight_decay: 1.0,
+                anchor_weight: 1.0,
+                ..settings
+            },
         }
     }
 
@@ -172,6 +184,8 @@ impl Settings {
             ("energy_learning_rate", self.energy_learning_rate, 0.0, 1.0),
             ("interpreter_learning_rate", self.interpreter_learning_rate, 0.0, 1.0),
             ("evidence_learning_rate", self.evidence_learning_rate, 0.0, 1.0),
+            ("association_learning_rate", self.association_learning_rate, 0.0, 1.0),
+            ("anchor_weight", self.anchor_weight, 0.0, 100.0),
             ("weight_decay", self.weight_decay, 0.0, 100.0),
             ("lambda", self.lambda, 0.0, 1.0),
             ("temperature", self.temperature, 0.001, 100.0),

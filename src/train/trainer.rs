@@ -7,50 +7,16 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    Corpus, Interrupted, Observer, Pair, Point, Settings, Stage, Supervisor,
+    Corpus, Interrupted, Observer, Pair, Plan, Point, Stage, Start, Supervisor,
     ablation::Agreement,
     checkpoint::State,
-    corpus::{self, Example},
+    corpus,
     embeddings::Embeddings,
     objective::{Network, Objective},
     optimizer::Rates,
     schedule,
 };
-use crate::{
-    files::sha256,
-    model::{Bundle, Encoder, Lexicon, Loader, Model, Networks, Profile, Provenance, with_seed},
-    problem::Problem,
-};
-
-pub enum Start {
-    Untrained(Profile),
-    From(Box<Bundle>),
-}
-
-impl Start {
-    pub fn profile(&self) -> Profile {
-        match self {
-            Self::Untrained(profile) => *profile,
-            Self::From(bundle) => bundle.manifest.profile,
-        }
-    }
-
-    fn parent(&self) -> Option<String> {
-        match self {
-            Self::Untrained(_) => None,
-            Self::From(bundle) => Some(bundle.reference().to_string()),
-        }
-    }
-}
-
-pub struct Plan {
-    pub name: String,
-    pub start: Start,
-    pub stages: Vec<Stage>,
-    pub settings: Settings,
-    /// Lets a checkpoint resume although pairs were added or erased, and so not exactly.
-    pub pairs_may_change: bool,
-}
+use crate::model::{Bundle, Encoder, Lexicon, Loader, Networks, Provenance, with_seed};
 
 pub struct Trainer {
     plan: Plan,
@@ -109,7 +75,7 @@ impl Trainer {
 
     /// Returns false if the checkpoint came from other pairs or another plan.
     pub fn resume(&mut self, checkpoint: &[u8], corpus: &Corpus) -> Result<bool> {
-        let resumed = self.state.restore(checkpoint, &self.fingerprint(corpus))?;
+        let resumed = self.state.restore(checkpoint, &self.plan.fingerprint(corpus))?;
         if resumed {
             tracing::info!("resuming at step {}", self.state.position.step);
         }
@@ -119,7 +85,7 @@ impl Trainer {
     pub fn train(&mut self, corpus: &Corpus, observer: &mut dyn Supervisor) -> Result<()> {
         // Find a stage that cannot run before spending hours on the one before it.
         for &stage in &self.plan.stages {
-            self.steps(stage, corpus)?;
+            self.plan.steps(stage, corpus)?;
         }
         while let Some(&stage) = self.plan.stages.get(self.state.position.stage) {
             self.train_stage(stage, corpus, 1.0, observer)?;
@@ -138,8 +104,11 @@ impl Trainer {
     ) -> Result<()> {
         self.state.position.best_loss = None;
         match self.plan.stages.get(self.state.position.stage) {
-            Some(&stage) => self.train_stage(stage, corpus, share, observer),
-            None => Ok(()),
+            // With nothing to learn from yet, a later call takes these steps.
+            Some(&stage) if self.plan.steps(stage, corpus).is_ok() => {
+                self.train_stage(stage, corpus, share, observer)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -150,8 +119,15 @@ impl Trainer {
         share: f64,
         observer: &mut dyn Supervisor,
     ) -> Result<()> {
-        let (settings, total) = (self.plan.settings.clone(), self.steps(stage, corpus)?);
-        let training = Objective::new(stage.network(), &corpus.training, &settings);
+        let (settings, total) = (self.plan.settings.clone(), self.plan.steps(stage, corpus)?);
+        let parent = match &self.plan.start {
+            Start::From(bundle) if settings.anchor_weight > 0.0 => {
+                Some(bundle.networks(self.state.networks.device)?)
+            }
+            _ => None,
+        };
+        let training = Objective::new(stage.network(), &corpus.training, &settings)
+            .anchored_to(parent.as_ref());
         let validation = Objective::new(stage.network(), &corpus.validation, &settings);
         let grounded = Objective::new(Network::Energy, &corpus.training, &settings)
             .on_fresh_pairs(&corpus.fresh);
@@ -174,7 +150,7 @@ impl Trainer {
             }
             let stopping = observer.wants_stop();
             if due || stopping {
-                observer.save(self.state.to_bytes(&self.fingerprint(corpus))?)?;
+                observer.save(self.state.to_bytes(&self.plan.fingerprint(corpus))?)?;
             }
             ensure!(!stopping, Interrupted);
         }
@@ -193,11 +169,13 @@ impl Trainer {
         let mut random = schedule::random(settings.seed, &format!("{:?}", objective.network), step);
         let loss = with_seed(random.random(), || objective.loss(networks, step, &mut random))?;
         if let Some(loss) = &loss {
-            let evidence = share * settings.evidence_learning_rate;
-            optimizer.minimise(
-                loss,
-                &Rates { main: share * rate, evidence, weight_decay: settings.weight_decay },
-            )?;
+            let rates = Rates {
+                main: share * rate,
+                evidence: share * settings.evidence_learning_rate,
+                association: share * settings.association_learning_rate,
+                weight_decay: settings.weight_decay,
+            };
+            optimizer.minimise(loss, &rates)?;
         }
         networks.energy.set_training(false)?;
         networks.interpreter.set_training(false)?;
@@ -228,75 +206,6 @@ impl Trainer {
         position.history.push(point);
         observer.validated(&position.history);
         Ok(())
-    }
-
-    fn steps(&self, stage: Stage, corpus: &Corpus) -> Result<usize> {
-        let settings = &self.plan.settings;
-        let epoch = Objective::new(stage.network(), &corpus.training, settings).steps_per_epoch();
-        let labelled = corpus.training.iter().any(|example| !example.labels.is_empty());
-        let (possible, steps, need) = match stage {
-            Stage::Pretrain => (
-                corpus.training.len() > 1,
-                epoch * settings.energy_epochs,
-                "Pre-training needs at least 2 pairs",
-            ),
-            Stage::Interpreter => (
-                epoch > 0,
-                epoch * settings.interpreter_epochs,
-                "The interpreter needs a prompt of two or more sentences",
-            ),
-            Stage::FineTune => (
-                labelled,
-                settings.fine_tune_steps,
-                "Fine-tuning needs groundings (run a ground job) in which a removal changed the reply",
-            ),
-        };
-        ensure!(
-            possible,
-            Problem::invalid(format!("{need}, outside the held-out prompts. Add pairs."))
-        );
-        Ok(steps.min(settings.max_steps.unwrap_or(usize::MAX)))
-    }
-
-    /// How well `rival`, and then this model, agree with the pairs' ablations. Both are held to
-    /// the same labels. `None` if the pairs give none.
-    pub fn compare(
-        &mut self,
-        rival: &Model,
-        mut pairs: Vec<Pair>,
-        observer: &mut dyn Observer,
-    ) -> Result<Option<[Agreement; 2]>> {
-        for profile in [self.plan.start.profile(), rival.networks.profile] {
-            pairs.iter_mut().for_each(|pair| corpus::trim(pair, profile, &self.plan.settings));
-        }
-        let texts = || pairs.iter().flat_map(Pair::sentences);
-        self.embeddings.add(texts(), &self.encoder, None, observer)?;
-        let mut separate = Embeddings::default();
-        let embeddings = if rival.encoder.source == self.encoder.source {
-            &self.embeddings
-        } else {
-            separate.add(texts(), &rival.encoder, None, observer).map(|()| &separate)?
-        };
-        let examples = |embeddings: &Embeddings, lexicon: &Lexicon| {
-            Vec::from_iter(pairs.iter().flat_map(|pair| {
-                Example::labelled(pair, &|text| embeddings.encoded(text, lexicon))
-            }))
-        };
-        let ours = examples(&self.embeddings, &self.lexicon.clone().unwrap_or_default());
-        let mut theirs = examples(embeddings, &rival.lexicon);
-        theirs.iter_mut().zip(&ours).for_each(|(theirs, ours)| theirs.labels = ours.labels.clone());
-        let before = Agreement::measure(&rival.networks, &theirs)?;
-        Ok(before.zip(Agreement::measure(&self.state.networks, &ours)?).map(Into::into))
-    }
-
-    fn fingerprint(&self, corpus: &Corpus) -> String {
-        let Plan { start, stages, settings, pairs_may_change, .. } = &self.plan;
-        let pairs = (!pairs_may_change).then_some(&corpus.fingerprint);
-        sha256(
-            json!([start.profile(), start.parent(), stages, settings, pairs])
-                .to_string()
-                .as_bytes(),
-        )
     }
 
     pub fn bundle(&self, corpus: &Corpus) -> Result<Bundle> {

@@ -12,7 +12,7 @@ use crate::{
     blocking,
     metrics::METRICS,
     model::{Bundle, Model},
-    problem::Problem,
+    problem::{Code, Problem},
     store::{
         job_spec::{JobKind, JobSpec},
         jobs::Progress,
@@ -110,10 +110,13 @@ impl Attempt<'_> {
             Some(wanted) => registry::resolve(database, wanted).await?,
             None => registry::active(database).await?,
         };
-        // The first may have been built into a binary that has since been replaced.
-        let first =
-            registry::resolve(database, &self.lease().pin_base(&current.to_string()).await?).await;
-        Ok(registry::bundle(database, &first.unwrap_or(current)).await?)
+        let first = self.lease().pin_base(&current.to_string()).await?;
+        let base = match registry::resolve(database, &first).await {
+            // It was built into a binary that has since been replaced.
+            Err(problem) if problem.code == Code::ModelNotFound => current,
+            found => found?,
+        };
+        Ok(registry::bundle(database, &base).await?)
     }
 
     pub async fn load(&self, bundle: Bundle) -> Result<Arc<Model>> {

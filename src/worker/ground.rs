@@ -20,7 +20,7 @@ use crate::{
         groundings::{self, Grounding},
         import,
     },
-    text::{Offsets, Prompt, Sentence},
+    text::{Message, Offsets, Prompt, Sentence},
     train::{Logged, random},
     upstream::{Question, Session, Spent},
 };
@@ -34,7 +34,7 @@ pub struct Grounded {
     groundings: usize,
     /// Pairs with no response, one sentence, or another LLM's name.
     skipped_pairs: usize,
-    upstream: Spent,
+    pub upstream: Spent,
 }
 
 pub async fn run(attempt: &Attempt<'_>) -> Result<()> {
@@ -97,9 +97,10 @@ pub async fn ground(attempt: &Attempt<'_>, model: Arc<Model>, calls: u64) -> Res
     })
 }
 
-type Masked = (Vec<usize>, Vec<crate::text::Message>);
+/// The removed sentences, and the chat without them.
+type Masked = (Vec<usize>, Vec<Message>);
 
-/// The masks that bring a pair to `depth`, each with the chat that it leaves.
+/// The masks that bring a pair to `depth`.
 async fn plan(
     id: i64,
     pair: Logged,

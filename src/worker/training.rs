@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     blocking,
-    model::Bundle,
+    model::{Bundle, Reference},
     store::{
         datasets,
         groundings::{self, Grounding, Reply},
@@ -18,7 +18,7 @@ use crate::{
         registry,
     },
     text::split,
-    train::{Corpus, Grounded, Pair, Plan, Start, Trainer},
+    train::{Corpus, Grounded, Pair, Plan, Start, Trainer, compare},
 };
 
 /// A live fine-tune spends its calls in this many rounds, each masking with the model so far.
@@ -32,49 +32,42 @@ struct Run {
 }
 
 pub async fn run(attempt: &Attempt<'_>) -> Result<()> {
-    let (spec, database) = (&attempt.spec, &attempt.worker.database);
-    let mut run = Run::start(attempt).await?;
-    let mut result = json!({});
-    if spec.calls() > 0 {
+    let (mut run, mut result) = (Run::start(attempt).await?, json!({}));
+    if attempt.spec.calls() == 0 {
+        run = run.reload(attempt).await?;
+    } else {
         for round in 1..=LIVE_ROUNDS {
-            let (same, bundle) = run.work(|run| run.trainer.bundle(&run.corpus)).await?;
-            let calls = (spec.calls() * round).div_ceil(LIVE_ROUNDS);
-            result["last_round"] =
-                json!(ground::ground(attempt, attempt.load(bundle).await?, calls).await?);
-            let share = round as f64 / LIVE_ROUNDS as f64;
-            run = same
+            let (paused, bundle) = run.work(|run| run.trainer.bundle(&run.corpus)).await?;
+            let calls = (attempt.spec.calls() * round).div_ceil(LIVE_ROUNDS);
+            let grounded = ground::ground(attempt, attempt.load(bundle).await?, calls).await?;
+            result["upstream"] = json!(grounded.upstream);
+            run = paused
                 .reload(attempt)
                 .await?
-                .work(move |run| run.trainer.train_until(share, &run.corpus, &mut run.reporter))
-                .await?
-                .0;
+                .train_until(round as f64 / LIVE_ROUNDS as f64)
+                .await?;
         }
-    } else {
-        run = run.reload(attempt).await?;
     }
-    let (run, mut bundle) = run
-        .work(|run| {
-            run.trainer
-                .train(&run.corpus, &mut run.reporter)
-                .and_then(|()| run.trainer.bundle(&run.corpus))
-        })
-        .await?;
-
-    let mut beaten = None;
-    if spec.kind == JobKind::FineTune {
-        let active = registry::active(database).await?;
-        let rival = attempt.load(registry::bundle(database, &active).await?).await?;
-        let held_out = pairs(attempt, true).await?;
-        let (_, agreements) =
-            run.work(move |run| run.trainer.compare(&rival, held_out, &mut run.reporter)).await?;
-        let gate = Gate::judge(active.to_string(), agreements);
-        beaten = (spec.activate && gate.passed).then_some(active);
+    let (mut bundle, mut beaten) = (run.finish().await?, None);
+    if attempt.spec.kind == JobKind::FineTune {
+        let active = registry::active(&attempt.worker.database).await?;
+        let gate = judge(attempt, &active, &bundle).await?;
+        beaten = (attempt.spec.activate && gate.passed).then_some(active);
         result["gate"] = json!(gate);
-        bundle = blocking::run(move || Bundle::with_figure(bundle, "gate", json!(gate))).await?;
+        bundle = blocking::run(move || bundle.with_figure("gate", json!(gate))).await?;
     }
     result["model"] = bundle.reference().to_string().into();
     attempt.reporter.renew().await?;
     Ok(registry::publish(attempt.lease(), &bundle, beaten.as_ref(), result).await?)
+}
+
+async fn judge(attempt: &Attempt<'_>, active: &Reference, bundle: &Bundle) -> Result<Gate> {
+    let rival = attempt.load(registry::bundle(&attempt.worker.database, active).await?).await?;
+    let (candidate, held_out) = (attempt.load(bundle.clone()).await?, pairs(attempt, true).await?);
+    let mut reporter = attempt.reporter.clone();
+    let agreements =
+        blocking::in_background(move || compare(&rival, &candidate, held_out, &mut reporter));
+    Ok(Gate::judge(active.to_string(), agreements.await?))
 }
 
 impl Run {
@@ -114,6 +107,20 @@ impl Run {
         let (run, corpus) =
             self.work(|run| run.trainer.prepare(pairs, None, &mut run.reporter)).await?;
         Ok(Self { corpus, ..run })
+    }
+
+    async fn train_until(self, share: f64) -> Result<Self> {
+        let train =
+            move |run: &mut Self| run.trainer.train_until(share, &run.corpus, &mut run.reporter);
+        Ok(self.work(train).await?.0)
+    }
+
+    async fn finish(mut self) -> Result<Bundle> {
+        blocking::in_background(move || {
+            self.trainer.train(&self.corpus, &mut self.reporter)?;
+            self.trainer.bundle(&self.corpus)
+        })
+        .await
     }
 
     async fn work<T: Send + 'static>(

@@ -31,7 +31,7 @@ fn it_is_live_but_not_ready_while_the_encoder_downloads() {
     let hub = format!("http://{}", silent_hub.local_addr().unwrap());
     let mut server = Server::launch(
         esci()
-            .arg("serve")
+            .args(["serve", "--no-database"])
             .env("HF_ENDPOINT", hub)
             .env("HF_HUB_CACHE", cache.path())
             .env_remove("HF_HUB_OFFLINE"),

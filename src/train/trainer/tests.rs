@@ -1,6 +1,7 @@
 use tch::Device;
 
 use super::*;
+use crate::{model::Profile, train::Settings};
 
 /// Stops the run after so many steps.
 #[derive(Default)]
@@ -109,11 +110,10 @@ fn a_checkpoint_of_other_settings_or_pairs_is_not_resumed() {
 
 #[test]
 fn embeddings_are_computed_once_unless_the_cache_is_damaged() {
-    let (mut trainer, cache) =
-        (trainer(&Loader::new(Device::Cpu, None), 0), tempfile::tempdir().unwrap());
-    let mut embeds = || {
+    let (loader, cache) = (Loader::new(Device::Cpu, None), tempfile::tempdir().unwrap());
+    let embeds = || {
         let mut watcher = Watcher::default();
-        trainer.prepare(pairs(), Some(cache.path()), &mut watcher).unwrap();
+        trainer(&loader, 0).prepare(pairs(), Some(cache.path()), &mut watcher).unwrap();
         watcher.embedded
     };
     assert_eq!([embeds(), embeds()], [true, false]);

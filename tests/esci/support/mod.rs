@@ -1,14 +1,19 @@
+pub mod llm;
 mod process;
+pub mod rules;
 mod server;
+mod site;
 
 use std::{
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
+pub use llm::Llm;
 pub use process::{Process, esci, fails, succeeds};
 use serde_json::Value;
 pub use server::{Reply, Server};
+pub use site::Site;
 
 /// Polls until `check` gives a value. The deadline only keeps a broken test from hanging.
 #[track_caller]

@@ -5,9 +5,9 @@ use reqwest::{
     blocking::{Client, RequestBuilder},
     header::HeaderMap,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Process, esci};
+use super::{Process, esci, eventually, json_lines, with};
 
 pub struct Server {
     pub process: Process,
@@ -23,10 +23,14 @@ pub struct Reply {
 }
 
 impl Server {
+    /// With no database.
     pub fn start(flags: &[&str]) -> Self {
-        let mut server = Self::launch(esci().arg("serve").args(flags));
-        server.process.wait_for("INFO ready");
-        server
+        Self::launch(esci().args(["serve", "--no-database"]).args(flags)).when_ready()
+    }
+
+    pub fn when_ready(mut self) -> Self {
+        self.process.wait_for("INFO ready");
+        self
     }
 
     /// Returns once it listens, ready or not.
@@ -46,6 +50,48 @@ impl Server {
 
     pub fn post(&self, path: &str, body: impl ToString) -> Reply {
         self.request(Method::POST, path).body(body.to_string()).into()
+    }
+
+    pub fn delete(&self, path: &str) -> Reply {
+        self.request(Method::DELETE, path).into()
+    }
+
+    pub fn post_with_key(&self, path: &str, key: &str, body: &Value) -> Reply {
+        self.request(Method::POST, path).header("idempotency-key", key).json(body).into()
+    }
+
+    /// Adds to the dataset `shop`.
+    #[track_caller]
+    pub fn upload(&self, pairs: &[Value]) -> Value {
+        self.post("/datasets/shop/pairs", json_lines(pairs)).json(200)
+    }
+
+    /// Queues a job on the dataset `shop`, and returns its path.
+    #[track_caller]
+    pub fn submit(&self, kind: &str, fields: Value) -> String {
+        let job =
+            self.post("/jobs", with(json!({"kind": kind, "dataset": "shop"}), fields)).json(202);
+        format!("/jobs/{}", job["id"].as_str().unwrap())
+    }
+
+    #[track_caller]
+    pub fn job_when(&self, path: &str, reached: impl Fn(&Value) -> bool) -> Value {
+        eventually(path, || {
+            let job = Some(self.get(path)).filter(|reply| reply.status != 503)?.json(200);
+            assert!(reached(&job) || job["finished_at"].is_null(), "it ended otherwise: {job}");
+            reached(&job).then_some(job)
+        })
+    }
+
+    #[track_caller]
+    pub fn job_in_state(&self, path: &str, state: &str) -> Value {
+        self.job_when(path, |job| job["state"] == state)
+    }
+
+    /// Runs a job to success.
+    #[track_caller]
+    pub fn run(&self, kind: &str, fields: Value) -> Value {
+        self.job_in_state(&self.submit(kind, fields), "succeeded")
     }
 
     #[track_caller]
