@@ -17,7 +17,7 @@ pub async fn in_background<T: Send + 'static>(
 ) -> anyhow::Result<T> {
     let (span, (sender, result)) = (tracing::Span::current(), tokio::sync::oneshot::channel());
     std::thread::Builder::new().name("background".into()).spawn(move || {
-        let _ = rustix::process::nice(10); // On Linux this is per thread.
+        let _ = rustix::process::nice(5); // On Linux this is per thread.
         let _ = sender.send(span.in_scope(work));
     })?;
     result.await.map_err(|_| anyhow::anyhow!("the work panicked; the log gives the cause"))?

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::problem::Problem;
 
@@ -66,7 +66,7 @@ pub fn records<R: Read>(reader: R) -> impl Iterator<Item = io::Result<Record>> {
 }
 
 struct Scanner<R: Read> {
-    bytes: Peekable<Bytes<BufReader<DecodeReaderBytes<R, Vec<u8>>>>>,
+    bytes: Peekable<Bytes<R>>,
     line: usize,
 }
 

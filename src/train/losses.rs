@@ -72,7 +72,7 @@ mod tests {
     fn info_nce_is_minus_the_log_share_of_the_positive() {
         let energies = Tensor::from_slice2(&[[0.1f32, 0.2, 0.4], [0.3, 0.1, f32::INFINITY]]);
         // ln(1 + e^-1 + e^-3) = 0.349012 and ln(1 + e^2) = 2.126928.
-        assert_close(&info_nce(&energies, 0.1, 0.0), &[1.237970]);
+        assert_close(&info_nce(&energies, 0.1, 0.0), &[1.23797]);
         // A margin of 0.5 adds 5 to each exponent: 4.142932 and 7.000911.
         assert_close(&info_nce(&energies, 0.1, 0.5), &[5.571921]);
     }

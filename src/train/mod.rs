@@ -2,6 +2,7 @@
 
 mod ablation;
 mod anchor;
+mod blur;
 mod checkpoint;
 mod comparison;
 mod corpus;

@@ -7,6 +7,7 @@ use tch::Tensor;
 
 use super::{
     Settings, ablation, anchor,
+    blur::blurred,
     corpus::Example,
     gumbel, losses,
     samplers::{self, Contrast},
@@ -116,6 +117,12 @@ impl<'a> Objective<'a> {
             let loss = match self.network {
                 Network::Energy => {
                     ablation::energy_loss(networks, &labelled, settings.temperature, random)?
+                }
+                Network::Interpreter if settings.blur > 0.0 => {
+                    let blurred = Vec::from_iter(
+                        labelled.iter().map(|example| blurred(example, settings.blur, random)),
+                    );
+                    ablation::interpreter_loss(networks, &Vec::from_iter(&blurred), random)?
                 }
                 Network::Interpreter => ablation::interpreter_loss(networks, &labelled, random)?,
             };

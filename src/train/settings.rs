@@ -67,6 +67,8 @@ pub struct Settings {
     pub ground_every: usize,
     /// In fine-tuning, the weight on keeping the parent's scores for unfamiliar sentences.
     pub anchor_weight: f64,
+    /// How far the cosine of a prompt vector to its true self may fall, for the ablation loss.
+    pub blur: f64,
 }
 
 impl Settings {
@@ -102,6 +104,7 @@ impl Settings {
             fine_tune_steps: 600,
             ground_every: 4,
             anchor_weight: 0.0,
+            blur: 0.0,
         };
         match profile {
             Profile::Paper => paper,
@@ -142,9 +145,10 @@ impl Settings {
             Profile::Default => Self {
                 interpreter_learning_rate: 1e-4,
                 evidence_learning_rate: 1e-4,
-                association_learning_rate: 1e-2,
-                weight_decay: 1.0,
-                anchor_weight: 1.0,
+                association_learning_rate: 5e-3,
+                weight_decay: 2.0,
+                anchor_weight: 5.0,
+                blur: 0.7,
                 ..settings
             },
         }
@@ -186,6 +190,7 @@ impl Settings {
             ("evidence_learning_rate", self.evidence_learning_rate, 0.0, 1.0),
             ("association_learning_rate", self.association_learning_rate, 0.0, 1.0),
             ("anchor_weight", self.anchor_weight, 0.0, 100.0),
+            ("blur", self.blur, 0.0, 0.9),
             ("weight_decay", self.weight_decay, 0.0, 100.0),
             ("lambda", self.lambda, 0.0, 1.0),
             ("temperature", self.temperature, 0.001, 100.0),

@@ -83,17 +83,17 @@ impl Attempt<'_> {
     }
 
     /// Asks about each item, as many at once as the upstream allows, until the session is over.
-    pub async fn for_each<T, F: Future<Output = Result<()>>>(
+    pub async fn for_each<T>(
         &self,
         stage: &str,
         session: &Session<'_>,
         items: Vec<T>,
-        ask: impl Fn(T) -> F,
+        ask: impl AsyncFn(T) -> Result<()>,
     ) -> Result<()> {
         let (total, mut done, mut reporter) = (items.len(), 0, self.reporter.clone());
         let items = stream::iter(items).take_while(|_| std::future::ready(!session.is_over()));
         let mut asked = items
-            .map(ask)
+            .map(|item| ask(item))
             .buffer_unordered(session.upstream.options.upstream_concurrency.get() as usize);
         reporter.progress(stage, done, total);
         while asked.try_next().await?.is_some() {

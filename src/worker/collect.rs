@@ -35,7 +35,7 @@ pub async fn run(attempt: &Attempt<'_>) -> Result<()> {
         }
         Ok(())
     };
-    attempt.for_each("collect", &session, pending, |item| collect(item)).await?;
+    attempt.for_each("collect", &session, pending, collect).await?;
     attempt
         .succeed(json!({"pairs": collected.into_inner(), "upstream": session.finish().await?}))
         .await

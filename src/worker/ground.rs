@@ -76,19 +76,13 @@ pub async fn ground(attempt: &Attempt<'_>, model: Arc<Model>, calls: u64) -> Res
                     known.removed.is_empty() && known.reply.whole_sentences().is_none()
                 })
         };
+        let pending = shallow.filter(|(.., known)| open(known)).collect();
         let deepen = async |(id, pair, known): (i64, &Logged, Vec<Grounding>)| {
             let masks = plan(id, pair.clone(), model.clone(), known, depth).await?;
             added.fetch_add(ask(attempt, &session, id, masks).await?, Relaxed);
             Ok(())
         };
-        attempt
-            .for_each(
-                "ground",
-                &session,
-                shallow.filter(|(.., known)| open(known)).collect(),
-                |item| deepen(item),
-            )
-            .await?;
+        attempt.for_each("ground", &session, pending, deepen).await?;
     }
     Ok(Grounded {
         groundings: added.into_inner(),
