@@ -32,7 +32,7 @@ const DEPTHS: [usize; 3] = [5, 9, 13];
 pub struct Grounded {
     /// Stored by this attempt.
     groundings: usize,
-    /// Pairs with no response, one sentence, or another LLM's name.
+    /// Pairs with one prompt sentence, or another LLM's name.
     skipped_pairs: usize,
     pub upstream: Spent,
 }
@@ -52,10 +52,11 @@ pub async fn ground(attempt: &Attempt<'_>, model: Arc<Model>, calls: u64) -> Res
         (attempt.session(calls)?, &attempt.worker.database, &attempt.spec.dataset);
     let (mut pairs, llm) =
         (datasets::pairs(database, dataset).await?, session.upstream.model.clone());
+    pairs.retain(|(_, pair)| pair.response.is_some());
     let all = pairs.len();
     let pairs = blocking::run(move || {
         pairs.retain(|(_, pair)| {
-            let ours = pair.response.is_some() && pair.llm.as_ref().is_none_or(|name| *name == llm);
+            let ours = pair.llm.as_ref().is_none_or(|name| *name == llm);
             ours && removable(&visible_sentences(&pair.prompt)).len() > 1
         });
         anyhow::Ok(pairs)

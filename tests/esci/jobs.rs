@@ -8,7 +8,10 @@ use crate::support::{Llm, Server, Site, column, eventually, llm, rules};
 /// A lease that only `expire_leases` ends, however slow the machine.
 const STEADY: &str = "--lease 1h";
 
+/// For a worker that has been killed or frozen.
 fn expire_leases(site: &Site) {
+    let busy = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'UPDATE jobs SET lease%'";
+    eventually("its last renewal to land", || (site.sql(busy) == 0).then_some(()));
     site.sql("UPDATE jobs SET lease_until = now() - interval '1 second' WHERE state = 'running' RETURNING id");
 }
 
@@ -70,9 +73,8 @@ fn a_worker_that_lost_its_lease_cannot_write() {
     let (server, mut frozen) = (api(&site, 1), site.worker(STEADY));
     let path = server.submit("ground", json!({}));
     eventually("the first call", || (site.llm.calls() == 1).then_some(()));
-    // Frozen between two transactions, it holds no lock that would delay the rescue.
-    site.sql("UPDATE jobs SET state = 'queued', token = NULL RETURNING id");
     frozen.signal(Signal::STOP);
+    expire_leases(&site);
     let _other = site.worker(STEADY);
     let job = server.job_in_state(&path, "succeeded");
 
@@ -106,9 +108,10 @@ fn a_job_that_keeps_killing_its_worker_fails_within_its_budget() {
     let server = api(&site, 1);
     let path = server.submit("ground", json!({}));
     for attempt in 1..=4 {
-        let mut worker = site.worker("--lease 2s");
+        let mut worker = site.worker(STEADY);
         eventually("its call", || (site.llm.calls() >= attempt).then_some(()));
         worker.end(Signal::KILL);
+        expire_leases(&site);
     }
     let _rescuer = site.worker(STEADY);
     let job = server.job_in_state(&path, "failed");
@@ -137,11 +140,14 @@ fn a_stopping_worker_hands_its_job_back_and_cancelling_stops_it_for_good() {
 }
 
 #[test]
-fn a_cancellation_outlives_the_worker() {
+fn a_live_worker_renews_its_lease_and_a_cancellation_outlives_it() {
     let site = Site::with(Llm::start(|_, _| None));
     let (server, mut worker) = (api(&site, 1), site.worker(STEADY));
     let path = server.submit("ground", json!({}));
     server.job_in_state(&path, "running");
+    let lease = || site.sql("SELECT lease_until FROM jobs");
+    let first = lease();
+    eventually("a renewal", || (lease() != first).then_some(()));
     worker.end(Signal::KILL);
     server.post(&format!("{path}/cancel"), "").json(200);
     expire_leases(&site);
