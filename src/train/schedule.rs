@@ -23,10 +23,8 @@ pub fn batch<T: Copy>(items: &[T], settings: &Settings, purpose: &str, step: usi
 
 /// A random run of at most `count` of the items.
 pub fn run_of<'a, T>(items: &'a [T], count: usize, random: &mut Random) -> &'a [T] {
-    match items.len().checked_sub(count) {
-        Some(spare @ 1..) => &items[random.random_range(0..=spare)..][..count],
-        _ => items,
-    }
+    let count = count.min(items.len());
+    &items[random.random_range(0..=items.len() - count)..][..count]
 }
 
 /// The share of the full learning rate at `step` of `total`, counted from 0.
