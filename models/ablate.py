@@ -1,118 +1,124 @@
-"""Label pairs with the log-probability each answer sentence loses when a prompt sentence goes.
+"""Label pairs with an open LLM's ablations, for `esci train`.
 
     esci split pairs.jsonl > sentences.jsonl
-    python models/ablate.py sentences.jsonl drops.jsonl --pairs 600
+    python models/ablate.py sentences.jsonl measured.jsonl
 
+Every row gets `drop`. A row with no response is first answered by the LLM, and if its prompt is
+short it also gets `only` and `without`. A row that has `labels` is copied as it is.
 Rows are appended as they are measured, and a second run carries on where the first stopped.
 """
 
 import argparse
 import json
-import random
+import subprocess
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import accumulate, islice, takewhile
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
-PROMPT_SENTENCES = range(3, 15)  # Fewer teach little, and the cost grows with the square.
-PROMPT_TOKENS = 320
-ANSWER_TOKENS = 96
+from teacher.measure import Teacher
 
+ANSWER_TOKENS = 120
+# The cost of a row grows with the square of its prompt.
+PROMPT_SENTENCES = range(2, 49)
+PROMPT_CHARACTERS = 5000
 
-@dataclass
-class Pair:
-    prompt: list[str]
-    response: list[str]
+Row = dict[str, Any]
 
 
-class Teacher:
-    def __init__(self, name: str) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(name)
-        self.model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-
-    def prompt_tokens(self, sentences: list[str]) -> list[int]:
-        chat = [{"role": "user", "content": " ".join(sentences)}]
-        text = self.tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
-        return self.tokens(str(text))
-
-    def answer_tokens(self, sentences: list[str]) -> list[list[int]]:
-        return [self.tokens(" " * (i > 0) + text) for i, text in enumerate(sentences)]
-
-    def tokens(self, text: str) -> list[int]:
-        return list(self.tokenizer.encode(text, add_special_tokens=False))
-
-    def affordable(self, pair: Pair) -> Pair | None:
-        """The pair with its answer cut to whole sentences, or None if it is not worth measuring."""
-        if len(pair.prompt) not in PROMPT_SENTENCES:
-            return None
-        ends = accumulate(len(tokens) for tokens in self.answer_tokens(pair.response))
-        kept = sum(end <= ANSWER_TOKENS for end in ends)
-        if kept == 0 or len(self.prompt_tokens(pair.prompt)) > PROMPT_TOKENS:
-            return None
-        return Pair(pair.prompt, pair.response[:kept])
-
-    @torch.inference_mode()
-    def drops(self, pair: Pair) -> list[list[float]]:
-        """Indexed [answer sentence][prompt sentence]."""
-        sentences = self.answer_tokens(pair.response)
-        answer = [token for sentence in sentences for token in sentence]
-        cache, cached = DynamicCache(), list[int]()
-
-        def log_probabilities(prompt: list[str]) -> torch.Tensor:
-            tokens = self.prompt_tokens(prompt)
-            same = takewhile(lambda two: two[0] == two[1], zip(cached, tokens[:-1], strict=False))
-            shared = len(list(same))
-            if cached:
-                cache.crop(shared - cache.get_seq_length())
-            cached[:] = tokens
-            inputs = torch.tensor([tokens[shared:] + answer[:-1]])
-            logits = self.model(inputs, past_key_values=cache, logits_to_keep=len(answer)).logits[0]
-            each = logits.log_softmax(-1)[torch.arange(len(answer)), answer]
-            return torch.stack([part.sum() for part in each.split([len(s) for s in sentences])])
-
-        full = log_probabilities(pair.prompt)
-        # Last to first, so that each variant reuses the cached start of the one before.
-        removed = reversed(range(len(pair.prompt)))
-        columns = [
-            full - log_probabilities(pair.prompt[:i] + pair.prompt[i + 1 :]) for i in removed
-        ]
-        return [[round(drop, 3) for drop in row] for row in torch.stack(columns[::-1], 1).tolist()]
+def split(rows: list[Row], esci: str) -> list[list[str]]:
+    """Each row's response in sentences, as esci would split it."""
+    lines = "".join(json.dumps({"prompt": "-", "response": row["response"]}) + "\n" for row in rows)
+    done = subprocess.run([esci, "split", "-"], input=lines.encode(), stdout=subprocess.PIPE)
+    done.check_returncode()
+    return [json.loads(line)["response"] for line in done.stdout.splitlines()]
 
 
-def shuffled_pairs(path: Path, seed: int) -> Iterator[Pair]:
-    lines = [line for line in path.read_text(encoding="utf-8-sig").split("\n") if line.strip()]
-    random.Random(seed).shuffle(lines)
-    for line in lines:
-        row = json.loads(line)
-        yield Pair(row["prompt"], row["response"])
+def with_spaces(text: str, sentences: list[str]) -> list[str]:
+    """Each sentence with what stands before it in `text`."""
+    pieces = []
+    for sentence in sentences:
+        end = text.index(sentence) + len(sentence)
+        pieces.append(text[:end])
+        text = text[end:]
+    return pieces
+
+
+def answer(rows: list[Row], teacher: Teacher, esci: str) -> list[Row]:
+    replies = teacher.replies([" ".join(row["prompt"]) for row in rows], ANSWER_TOKENS)
+    rows = [
+        row | {"response": text, "cut": cut}
+        for row, (text, cut) in zip(rows, replies, strict=True)
+        if any(character.isalnum() for character in text)
+    ]
+    for row, sentences in zip(rows, split(rows, esci) if rows else [], strict=True):
+        whole = sentences[:-1] if row.pop("cut") else sentences
+        row |= {"response": whole, "pieces": with_spaces(row["response"], whole)}
+    return [row for row in rows if row["response"]]
+
+
+def shorten(rows: list[Row], teacher: Teacher) -> list[Row]:
+    """Cuts logged answers to the whole sentences that fit."""
+    for row in rows:
+        pieces = [" " * (at > 0) + text for at, text in enumerate(row["response"])]
+        kept = sum(end <= ANSWER_TOKENS for end in accumulate(map(len, teacher.tokens(pieces))))
+        row |= {"response": row["response"][:kept], "pieces": pieces[:kept]}
+    return [row for row in rows if row["response"]]
+
+
+def rounded(table: torch.Tensor, digits: int) -> list[list[float]]:
+    return [[round(value, digits) for value in line] for line in table.tolist()]
+
+
+def measure(rows: list[Row], teacher: Teacher, args: argparse.Namespace) -> list[Row]:
+    labelled = [row for row in rows if row.get("labels")]
+    rows = [
+        row
+        for row in rows
+        if not row.get("labels")
+        and len(row["prompt"]) in PROMPT_SENTENCES
+        and sum(map(len, row["prompt"])) <= PROMPT_CHARACTERS
+    ]
+    own = answer([row for row in rows if not row.get("response")], teacher, args.esci)
+    rows = own + shorten([row for row in rows if row.get("response")], teacher)
+    tables = teacher.drops([(row["prompt"], row.pop("pieces")) for row in rows])
+    for row, table in zip(rows, tables, strict=True):
+        row["drop"] = rounded(table, 2)
+    short = [row for row in own if len(row["prompt"]) <= args.regenerate]
+    tables = teacher.regenerated([(r["prompt"], r["response"]) for r in short]) if short else []
+    for row, (only, without) in zip(short, tables, strict=True):
+        row |= {"only": rounded(only, 3), "without": rounded(without, 3)}
+    return labelled + rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sentences", type=Path, help="the output of `esci split`")
-    parser.add_argument("drops", type=Path, help="a pair file for `esci train`")
-    parser.add_argument("--pairs", type=int, default=600)
-    parser.add_argument("--teacher", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("sentences", type=Path, help="the output of `esci split` or compose.py")
+    parser.add_argument("measured", type=Path, help="a pair file for `esci train`")
+    parser.add_argument("--teacher", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--judge", default="sentence-transformers/all-mpnet-base-v2")
+    parser.add_argument("--regenerate", type=int, default=9, help="up to this many sentences")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--esci", default="esci", help="the binary, which splits the answers")
     args = parser.parse_args()
 
-    teacher = Teacher(args.teacher)
-    pairs = filter(None, map(teacher.affordable, shuffled_pairs(args.sentences, args.seed)))
-    with args.drops.open("a+b") as out:
+    lines = filter(str.strip, args.sentences.read_text(encoding="utf-8-sig").split("\n"))
+    rows = [json.loads(line) | {"line": at} for at, line in enumerate(lines)]
+    teacher = Teacher(args.teacher, args.judge, args.device)
+    size = 32 if args.device == "cpu" else 2500
+    with args.measured.open("a+b") as out:
         out.seek(0)
         written = out.read()
         out.truncate(written.rfind(b"\n") + 1)  # A killed run may have left half a row.
-        done = written.count(b"\n")
-        for count, pair in enumerate(islice(pairs, done, args.pairs), done + 1):
-            row = {"prompt": pair.prompt, "response": pair.response, "drop": teacher.drops(pair)}
-            out.write(json.dumps(row).encode() + b"\n")
+        whole = written.split(b"\n")[:-1]
+        for start in range(json.loads(whole[-1])["line"] + 1 if whole else 0, len(rows), size):
+            measured = measure(rows[start : start + size], teacher, args)
+            measured.sort(key=lambda row: row["line"])
+            out.write("".join(json.dumps(row) + "\n" for row in measured).encode())
             out.flush()
-            print(f"\r{count} of {args.pairs} pairs", end="", file=sys.stderr)
-    print(file=sys.stderr)
+            print(f"{min(start + size, len(rows))} of {len(rows)} rows", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""An open LLM whose answers are ablated to make training labels."""
