@@ -34,6 +34,8 @@ class Decoder:
             raise SystemExit(f"the teacher is a {model.config.model_type}, not a llama or a qwen2")
         self.model, self.budget, self.device = model, budget, model.device
         self.head_size = model.model.layers[0].self_attn.head_dim
+        # cuDNN plans anew for each shape, and every step of a reply has another.
+        torch.backends.cuda.enable_cudnn_sdp(False)
 
     def padded(self, rows: Sequence[Tokens], left: bool) -> Tensor:
         table = np.full((len(rows), max(map(len, rows))), -1)
