@@ -15,9 +15,11 @@ from torch import nn
 
 from networks import default, paper
 from networks.encoder import Encoder
+from networks.words import Words
 
 NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "encoder": Encoder,
+    "words": Words,
     "default-energy": default.Energy,
     "default-interpreter": default.Interpreter,
     "paper-energy": paper.Energy,

@@ -21,8 +21,9 @@ const KEPT: usize = 8;
 
 pub struct Catalog {
     loader: Arc<Loader>,
-    /// The operator's bundle, if any, and the built-in model.
+    /// The operator's bundle, if any, and the built-in models.
     local: Vec<Arc<Model>>,
+    follows_the_registry: bool,
     active: watch::Sender<Arc<Model>>,
     /// The most recently used comes first.
     recent: Mutex<VecDeque<Arc<Model>>>,
@@ -36,14 +37,15 @@ impl Catalog {
     /// Blocks until the models are warm. A `bundle` is active whatever the registry says.
     pub fn load(loader: Arc<Loader>, bundle: Option<&Path>) -> anyhow::Result<Self> {
         let bundle = bundle.map(Bundle::read).transpose()?;
-        let bundles = bundle.iter().chain([Bundle::built_in()?]);
+        let bundles = bundle.iter().chain(Bundle::all_built_in()?);
         let local = bundles
             .map(|bundle| loader.load(bundle).map(Arc::new))
             .collect::<anyhow::Result<Vec<_>>>()?;
         publish(&local[0]);
         let (active, (recent, loading, following)) =
             (watch::Sender::new(local[0].clone()), Default::default());
-        Ok(Self { loader, local, active, recent, loading, following })
+        let follows_the_registry = bundle.is_none();
+        Ok(Self { loader, local, follows_the_registry, active, recent, loading, following })
     }
 
     /// `wanted` is `name` or `name@version`; `None` is the active model.
@@ -82,7 +84,7 @@ impl Catalog {
     pub async fn follow(&self, database: &Database) -> Result<(), Problem> {
         let _turn = self.following.lock().await;
         let wanted = registry::active(database).await?;
-        if self.local.len() == 1 && wanted != self.active.borrow().reference {
+        if self.follows_the_registry && wanted != self.active.borrow().reference {
             let model = self.fetch(database, &wanted).await?;
             publish(&model);
             self.active.send_replace(model);

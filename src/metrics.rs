@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use prometheus::{
-    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
     TextEncoder, core::Collector, exponential_buckets,
 };
 
@@ -12,6 +12,10 @@ pub struct Metrics {
     pub requests: IntCounterVec,
     pub request_seconds: HistogramVec,
     pub explanations: IntCounterVec,
+    stage_seconds: HistogramVec,
+    pub batch_requests: Histogram,
+    pub sentence_cache: IntCounterVec,
+    pub abandoned: IntCounter,
     pub active_model: IntGaugeVec,
     pub database_up: IntGauge,
     pub audit_records: IntCounterVec,
@@ -50,6 +54,27 @@ impl Metrics {
                 &["route"],
             )?,
             explanations: counter("explanations_total", "Requests explained", &["model"])?,
+            stage_seconds: seconds(
+                "stage_duration_seconds",
+                "Time in the queue, the encoder and the networks",
+                &["stage"],
+            )?,
+            batch_requests: add(
+                &registry,
+                Histogram::with_opts(
+                    HistogramOpts::new("batch_requests", "Requests that shared an encoder call")
+                        .buckets(exponential_buckets(1.0, 2.0, 9)?),
+                )?,
+            )?,
+            sentence_cache: counter(
+                "sentence_cache_total",
+                "Sentences looked for in the cache of encodings",
+                &["outcome"],
+            )?,
+            abandoned: add(
+                &registry,
+                IntCounter::new("abandoned_total", "Requests dropped because the caller had gone")?,
+            )?,
             active_model: gauge(
                 "active_model_info",
                 "1 for the active model",
@@ -86,6 +111,10 @@ impl Metrics {
             )?,
             registry,
         })
+    }
+
+    pub fn stage(&self, name: &str) -> Histogram {
+        self.stage_seconds.with_label_values(&[name])
     }
 
     pub fn render(&self) -> prometheus::Result<String> {

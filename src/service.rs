@@ -58,12 +58,11 @@ impl Service {
         requests: Vec<Result<ExplainRequest, Problem>>,
         idempotency_key: Option<[u8; 32]>,
     ) -> Result<Vec<Outcome>, Problem> {
-        let mut explained = Vec::new();
-        for item in self.prepare(requests).await? {
-            let explain =
-                async |(request, prepared)| Ok((request, self.runner.explain(prepared).await?));
-            explained.push(async { explain(item?).await }.await);
-        }
+        let explain = |item: Result<_, Problem>| async move {
+            let (request, prepared) = item?;
+            Ok((request, self.runner.explain(prepared).await?))
+        };
+        let explained = join_all(self.prepare(requests).await?.into_iter().map(explain)).await;
         // All at once, so that they share a commit.
         let finish = |(at, item): (usize, Result<_, Problem>)| async move {
             let key = idempotency_key

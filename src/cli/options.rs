@@ -3,11 +3,12 @@
 use std::{num::NonZeroU16, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
+use clap::builder::BoolishValueParser;
 use serde_json::{Map, Value};
 
 use crate::{
     files::cache_home,
-    model::{DeviceChoice, Loader, device_name},
+    model::{DeviceChoice, Loader, Tuning, device_name},
 };
 
 #[derive(Clone, clap::Args)]
@@ -22,6 +23,12 @@ pub struct Runtime {
     /// CPU threads for the models' arithmetic [default: one for each core]
     #[arg(long, env = "ESCI_THREADS")]
     threads: Option<NonZeroU16>,
+    /// Memory for the encodings of recent sentences, for each encoder; 0 keeps none
+    #[arg(long, env = "ESCI_SENTENCE_CACHE_BYTES", default_value_t = Tuning::default().cache_bytes)]
+    sentence_cache_bytes: usize,
+    /// Run the encoder in 32 bits on a GPU too, as it always is on a CPU
+    #[arg(long, env = "ESCI_FULL_PRECISION", value_parser = BoolishValueParser::new())]
+    full_precision: bool,
 }
 
 impl Runtime {
@@ -31,7 +38,9 @@ impl Runtime {
         }
         let device = self.device.resolve()?;
         tracing::info!("models run on {}", device_name(device));
-        Ok(Arc::new(Loader::new(device, self.encoder_dir.clone())))
+        let tuning =
+            Tuning { cache_bytes: self.sentence_cache_bytes, full_precision: self.full_precision };
+        Ok(Arc::new(Loader::new(device, self.encoder_dir.clone()).tuned(tuning)))
     }
 }
 

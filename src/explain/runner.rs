@@ -1,39 +1,105 @@
-//! The thread that models run on. libtorch spreads one call over every core, so one is enough.
+//! The threads that models run on.
+//!
+//! libtorch spreads one call over every core, so one thread is enough to keep them busy. There are
+//! three, each for requests of another size and at a lower priority than the last: the kernel then
+//! interrupts a huge request for a small one, at once and at any point in its arithmetic.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Instant,
+};
 
 use anyhow::{Result, anyhow};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Explanation, Prepared};
-use crate::problem::Problem;
+use crate::{metrics::METRICS, problem::Problem};
 
-/// Callers beyond this many wait their turn to join the queue.
-const QUEUE: usize = 64;
+/// The greatest [`Prepared::cost`] that each lane takes, and its thread's niceness.
+const LANES: [(usize, i32); 3] = [(1500, 0), (20_000, 6), (usize::MAX, 12)];
+/// Callers beyond this many wait their turn to join a lane's queue.
+const QUEUE: usize = 256;
 
-type Task = (Prepared, oneshot::Sender<Result<Explanation>>);
+struct Task {
+    prepared: Prepared,
+    reply: oneshot::Sender<Result<Explanation>>,
+    queued: Instant,
+}
 
-pub struct Runner(mpsc::Sender<Task>);
+pub struct Runner(Vec<mpsc::Sender<Task>>);
 
 impl Runner {
     pub fn start() -> Result<Self> {
-        let (sender, mut tasks) = mpsc::channel::<Task>(QUEUE);
-        std::thread::Builder::new().name("model".into()).spawn(move || {
-            while let Some((prepared, reply)) = tasks.blocking_recv() {
-                if !reply.is_closed() {
-                    // tch reports many of libtorch's errors by panicking.
-                    let result = catch_unwind(AssertUnwindSafe(|| prepared.explain()));
-                    let _ =
-                        reply.send(result.unwrap_or_else(|_| Err(anyhow!("the model panicked"))));
+        let lane = |&(_, niceness): &(usize, i32)| {
+            let (sender, mut tasks) = mpsc::channel(QUEUE);
+            std::thread::Builder::new().name("model".into()).spawn(move || {
+                // On Linux this is per thread, and libtorch's helper threads inherit it.
+                let _ = rustix::process::nice(niceness);
+                let mut next = None;
+                while let Some(first) = next.take().or_else(|| tasks.blocking_recv()) {
+                    let batch;
+                    (batch, next) = gather(first, &mut tasks);
+                    run(batch);
                 }
-            }
-        })?;
-        Ok(Self(sender))
+            })?;
+            Ok(sender)
+        };
+        LANES.iter().map(lane).collect::<Result<_>>().map(Self)
     }
 
     pub async fn explain(&self, prepared: Prepared) -> Result<Explanation, Problem> {
         let (reply, result) = oneshot::channel();
-        self.0.send((prepared, reply)).await.map_err(Problem::internal)?;
+        let lane = &self.0[LANES.partition_point(|&(most, _)| most < prepared.cost)];
+        let task = Task { prepared, reply, queued: Instant::now() };
+        lane.send(task).await.map_err(Problem::internal)?;
         result.await.map_err(Problem::internal)?.map_err(Problem::internal)
     }
+}
+
+/// Adds the tasks that are already waiting, as far as they fit one call of the same encoder, and
+/// never waits for more. Also returns the first task that did not fit.
+fn gather(first: Task, waiting: &mut mpsc::Receiver<Task>) -> (Vec<Task>, Option<Task>) {
+    let (encoder, mut cost) = (first.prepared.model.encoder.clone(), first.prepared.cost);
+    let mut batch = vec![first];
+    while let Ok(task) = waiting.try_recv() {
+        cost += task.prepared.cost;
+        if cost > encoder.batch_tokens() || !Arc::ptr_eq(&encoder, &task.prepared.model.encoder) {
+            return (batch, Some(task));
+        }
+        batch.push(task);
+    }
+    (batch, None)
+}
+
+fn run(mut batch: Vec<Task>) {
+    let count = batch.len();
+    batch.retain(|task| !task.reply.is_closed());
+    METRICS.abandoned.inc_by((count - batch.len()) as u64);
+    let Some(first) = batch.first() else { return };
+    METRICS.batch_requests.observe(batch.len() as f64);
+    for task in &batch {
+        METRICS.stage("queue").observe(task.queued.elapsed().as_secs_f64());
+    }
+    let sentences = Vec::from_iter(batch.iter().flat_map(|task| task.prepared.sentences()));
+    let wanted = || batch.iter().any(|task| !task.reply.is_closed());
+    let embeddings = guarded("encoder", || first.prepared.model.encoder.recall(&sentences, wanted));
+    let mut embeddings = embeddings.map(Vec::into_iter);
+    for Task { prepared, reply, .. } in batch {
+        let own = match &mut embeddings {
+            Ok(all) => Ok(all.take(prepared.sentences().count()).collect()),
+            Err(error) => Err(anyhow!("{error:#}")),
+        };
+        if reply.is_closed() {
+            METRICS.abandoned.inc();
+        } else {
+            let _ = reply.send(own.and_then(|own| guarded("networks", || prepared.score(own))));
+        }
+    }
+}
+
+fn guarded<T>(stage: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _timer = METRICS.stage(stage).start_timer();
+    // tch reports many of libtorch's errors by panicking.
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(anyhow!("the {stage} panicked")))
 }

@@ -1,16 +1,13 @@
 //! A model as files: three TorchScript modules, a lexicon and a manifest.
 
-use std::{collections::BTreeMap, fs, path::Path, sync::LazyLock};
+use std::{collections::BTreeMap, fs, path::Path};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tch::Device;
 
-use super::{
-    EncoderSource, Lexicon, Networks, Profile, Reference, Script, check_name,
-    profile::ENCODER_GRAPH,
-};
+use super::{EncoderSource, Lexicon, Networks, Profile, Reference, Script, check_name};
 use crate::{
     files::{sha256, write_folder_atomically},
     text::split,
@@ -54,24 +51,6 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn built_in() -> Result<&'static Self> {
-        static BUILT_IN: LazyLock<Result<Bundle>> = LazyLock::new(Bundle::embedded);
-        BUILT_IN.as_ref().map_err(|error| anyhow!("the built-in model: {error:#}"))
-    }
-
-    fn embedded() -> Result<Self> {
-        let files: [(&str, &[u8]); 5] = [
-            (MANIFEST, include_bytes!("../../models/default/manifest.json")),
-            (ENCODER, include_bytes!("../../models/default/encoder.pt")),
-            (ENERGY, include_bytes!("../../models/default/energy.pt")),
-            (INTERPRETER, include_bytes!("../../models/default/interpreter.pt")),
-            (LEXICON, include_bytes!("../../models/default/lexicon.json")),
-        ];
-        Self::from_files(
-            files.into_iter().map(|(name, bytes)| (name.into(), bytes.into())).collect(),
-        )
-    }
-
     pub fn new(
         networks: &Networks,
         lexicon: &Lexicon,
@@ -79,7 +58,7 @@ impl Bundle {
         provenance: Provenance,
     ) -> Result<Self> {
         let files = BTreeMap::from([
-            (ENCODER.to_owned(), ENCODER_GRAPH.to_vec()),
+            (ENCODER.to_owned(), encoder.graph().to_vec()),
             (ENERGY.to_owned(), networks.energy.to_bytes()?),
             (INTERPRETER.to_owned(), networks.interpreter.to_bytes()?),
             (LEXICON.to_owned(), serde_json::to_vec(lexicon)?),

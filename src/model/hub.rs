@@ -26,6 +26,9 @@ pub struct EncoderSource {
     pub revision: String,
     /// The most tokens it reads at once, special ones included.
     pub window: usize,
+    /// Only its table of words is used, and none of its layers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub words_only: bool,
     /// SHA-256, by file name.
     pub checksums: BTreeMap<String, String>,
 }

@@ -10,8 +10,7 @@ use anyhow::{Context, Result};
 use tch::Device;
 
 use super::{
-    Answer, Bundle, Encoded, Encoder, EncoderSource, Lexicon, Networks, Reference, Row,
-    profile::ENCODER_GRAPH,
+    Answer, Bundle, Encoded, Encoder, EncoderSource, Lexicon, Networks, Reference, Row, Tuning,
 };
 use crate::files::sha256;
 
@@ -38,13 +37,18 @@ impl Model {
 pub struct Loader {
     pub device: Device,
     encoder_folder: Option<PathBuf>,
+    tuning: Tuning,
     /// By weights and by the graph's checksum.
     encoders: Mutex<HashMap<(EncoderSource, String), Arc<Encoder>>>,
 }
 
 impl Loader {
     pub fn new(device: Device, encoder_folder: Option<PathBuf>) -> Self {
-        Self { device, encoder_folder, encoders: Mutex::default() }
+        Self { device, encoder_folder, tuning: Tuning::default(), encoders: Mutex::default() }
+    }
+
+    pub fn tuned(self, tuning: Tuning) -> Self {
+        Self { tuning, ..self }
     }
 
     /// Blocks until the model is warm, and downloads the encoder if this is its first use.
@@ -60,7 +64,7 @@ impl Loader {
     }
 
     pub fn encoder(&self, source: &EncoderSource) -> Result<Arc<Encoder>> {
-        self.encoder_with(source, ENCODER_GRAPH)
+        self.encoder_with(source, source.graph())
     }
 
     fn encoder_with(&self, source: &EncoderSource, graph: &[u8]) -> Result<Arc<Encoder>> {
@@ -70,7 +74,7 @@ impl Loader {
             return Ok(encoder.clone());
         }
         let encoder =
-            Arc::new(Encoder::load(source, graph, self.encoder_folder.as_deref(), self.device)?);
+            Arc::new(Encoder::load(source, graph, self.encoder_folder.as_deref(), self.device, self.tuning)?);
         encoders.insert(key, encoder.clone());
         Ok(encoder)
     }

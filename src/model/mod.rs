@@ -1,8 +1,11 @@
 //! Bundles, and the tensors that go in and out of their TorchScript modules.
 
 mod batch;
+mod built_in;
 mod bundle;
+mod cache;
 mod device;
+mod embedding;
 mod encoder;
 mod features;
 mod hub;
@@ -19,7 +22,8 @@ mod weights;
 pub use batch::Row;
 pub use bundle::{Bundle, Manifest, Provenance};
 pub use device::{DeviceChoice, device_name};
-pub use encoder::{Encoder, Tokens};
+pub use embedding::Embedding;
+pub use encoder::{Encoder, Tokens, Tuning};
 pub use features::{Context, resemblance};
 pub use hub::EncoderSource;
 pub use lexicon::Lexicon;

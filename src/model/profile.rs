@@ -4,7 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::EncoderSource;
 
-pub const ENCODER_GRAPH: &[u8] = include_bytes!("../../models/graphs/encoder.pt");
+impl EncoderSource {
+    pub(super) fn graph(&self) -> &'static [u8] {
+        match self.words_only {
+            true => include_bytes!("../../models/graphs/words.pt"),
+            false => include_bytes!("../../models/graphs/encoder.pt"),
+        }
+    }
+}
 
 #[derive(
     Clone,
@@ -23,6 +30,8 @@ pub enum Profile {
     /// Small, with pair features, for prompts of any length
     #[default]
     Default,
+    /// The default's networks over static word vectors, with no transformer
+    Fast,
     /// The paper's tables 3 and 4; training it in full needs a GPU
     Paper,
 }
@@ -31,7 +40,7 @@ impl Profile {
     /// The energy model's graph and the interpreter's.
     pub(super) fn graphs(self) -> [&'static [u8]; 2] {
         match self {
-            Self::Default => [
+            Self::Default | Self::Fast => [
                 include_bytes!("../../models/graphs/default-energy.pt"),
                 include_bytes!("../../models/graphs/default-interpreter.pt"),
             ],
@@ -45,14 +54,14 @@ impl Profile {
     /// The most sentences of a prompt or response that its networks read.
     pub fn max_sentences(self) -> usize {
         match self {
-            Self::Default => usize::MAX,
+            Self::Default | Self::Fast => usize::MAX,
             Self::Paper => 16,
         }
     }
 
     pub fn encoder(self) -> EncoderSource {
         let (name, revision, window, checksums) = match self {
-            Self::Default => (
+            Self::Default | Self::Fast => (
                 "all-MiniLM-L6-v2",
                 "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
                 256,
@@ -78,6 +87,7 @@ impl Profile {
             repository: format!("sentence-transformers/{name}"),
             revision: revision.into(),
             window,
+            words_only: self == Self::Fast,
             checksums: files
                 .map(String::from)
                 .into_iter()

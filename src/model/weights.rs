@@ -6,6 +6,8 @@ use tch::{Device, Kind, Tensor};
 
 use super::tensors::Named;
 
+const WORDS: &str = "embeddings.word_embeddings.weight";
+
 /// The part of a checkpoint's config.json that matters here.
 #[derive(Deserialize)]
 pub struct Config {
@@ -14,6 +16,15 @@ pub struct Config {
     pub hidden_size: usize,
     pub num_attention_heads: i64,
     pub layer_norm_eps: f64,
+}
+
+/// For models/networks/words.py. BERT's word vectors share a large common part, which would make
+/// all sentences look alike. The special tokens, which `frame` every sentence, count for nothing.
+pub fn words_alone(mut checkpoint: Named, frame: [u32; 2]) -> Result<Named> {
+    let words = checkpoint.remove(WORDS).context("the encoder's weights lack its words")?;
+    let words = &words - words.f_mean_dim(0, true, Kind::Float)?;
+    let words = words.f_index_fill(0, &Tensor::from_slice(&frame.map(i64::from)), 0)?;
+    Ok(Named::from([("words".into(), words)]))
 }
 
 pub fn arrange(config: &Config, mut checkpoint: Named) -> Result<Named> {
@@ -41,7 +52,7 @@ pub fn arrange(config: &Config, mut checkpoint: Named) -> Result<Named> {
         other => bail!("encoders of type {other} are not supported"),
     };
     let mut arranged = Named::from([
-        ("words".into(), take("embeddings.word_embeddings.weight")?),
+        ("words".into(), take(WORDS)?),
         ("positions".into(), positions),
         ("distances".into(), distances),
     ]);

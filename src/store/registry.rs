@@ -44,22 +44,23 @@ struct Row {
     manifest: Manifest,
 }
 
-/// Newest first, with the built-in model last.
+/// Newest first, with the built-in models last.
 pub async fn list(database: &Database) -> Result<Vec<ModelInfo>> {
-    let (active, built_in) = (active(database).await?, Bundle::built_in()?);
-    let query = sqlx::query_as("SELECT * FROM models WHERE version <> $1 ORDER BY created_at DESC")
-        .bind(&built_in.version);
-    let mut rows: Vec<Row> = query.fetch_all(database.pool()).await?;
-    rows.push(Row {
-        version: built_in.version.clone(),
+    let (active, built_in) = (active(database).await?, Bundle::all_built_in()?);
+    let versions = built_in.each_ref().map(|bundle| bundle.version.clone());
+    let query = "SELECT * FROM models WHERE version <> ALL($1) ORDER BY created_at DESC";
+    let mut rows: Vec<Row> =
+        sqlx::query_as(query).bind(&versions).fetch_all(database.pool()).await?;
+    rows.extend(built_in.iter().map(|bundle| Row {
+        version: bundle.version.clone(),
         job_id: None,
         created_at: None,
-        manifest: built_in.manifest.clone(),
-    });
+        manifest: bundle.manifest.clone(),
+    }));
     let info = |Row { version, job_id, created_at, manifest }| ModelInfo {
         active: active
             == Reference { name: manifest.provenance.name.clone(), version: version.clone() },
-        built_in: version == built_in.version,
+        built_in: versions.contains(&version),
         name: manifest.provenance.name,
         version,
         profile: manifest.profile,
@@ -90,9 +91,8 @@ pub async fn resolve_within(
     database: &Database,
     wanted: &str,
 ) -> Result<Reference> {
-    let built_in = Bundle::built_in()?.reference();
-    if built_in.answers_to(wanted) {
-        return Ok(built_in);
+    if let Some(built_in) = Bundle::find_built_in(wanted)? {
+        return Ok(built_in.reference());
     }
     let text = without_nul(wanted);
     let lookup = database.within(limit, |connection| {
@@ -106,8 +106,7 @@ pub async fn resolve_within(
 }
 
 pub async fn bundle(database: &Database, reference: &Reference) -> Result<Bundle> {
-    let built_in = Bundle::built_in()?;
-    if built_in.reference() == *reference {
+    if let Some(built_in) = Bundle::find_built_in(&reference.to_string())? {
         return Ok(built_in.clone());
     }
     let query =
@@ -125,7 +124,10 @@ async fn active_on(connection: &mut PgConnection) -> Result<Reference> {
     let query = "SELECT name, version FROM activations WHERE rolled_back_at IS NULL ORDER BY id DESC LIMIT 1";
     Ok(match sqlx::query_as(query).fetch_optional(connection).await? {
         Some((name, Some(version))) => Reference { name, version },
-        _ => Bundle::built_in()?.reference(),
+        Some((name, None)) => {
+            Bundle::find_built_in(&name)?.ok_or_else(|| Reference::not_found(&name))?.reference()
+        }
+        None => Bundle::built_in()?.reference(),
     })
 }
 
@@ -137,10 +139,10 @@ pub async fn import(database: &Database, bundle: &Bundle) -> Result<()> {
 
 /// A built-in model's bare name follows the binary. Any other is pinned to its version now.
 pub async fn activate(database: &Database, wanted: &str) -> Result<ModelInfo> {
-    let (reference, built_in) = (resolve(database, wanted).await?, Bundle::built_in()?);
+    let reference = resolve(database, wanted).await?;
     let pinned = !BUILT_IN_NAMES.contains(&wanted);
     let mut transaction = database.pool().begin().await?;
-    if pinned && reference == built_in.reference() {
+    if pinned && let Some(built_in) = Bundle::find_built_in(wanted)? {
         insert(&mut transaction, built_in, None).await?; // A later binary will not hold it.
     }
     // Activating twice leaves one step to roll back.
