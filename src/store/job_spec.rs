@@ -27,6 +27,10 @@ pub enum JobKind {
     TrainInterpreter,
     /// Fit a model to the stored groundings
     FineTune,
+    /// Measure a model on the dataset
+    Eval,
+    /// Explain the dataset's pairs into the audit record
+    Explain,
 }
 
 /// A field that the kind does not use is refused.
@@ -89,7 +93,7 @@ impl JobSpec {
 
     pub fn stage(&self) -> Option<Stage> {
         match self.kind {
-            JobKind::Collect | JobKind::Ground => None,
+            JobKind::Collect | JobKind::Ground | JobKind::Eval | JobKind::Explain => None,
             JobKind::Pretrain => Some(Stage::Pretrain),
             JobKind::TrainInterpreter => Some(Stage::Interpreter),
             JobKind::FineTune => Some(Stage::FineTune),
@@ -97,11 +101,15 @@ impl JobSpec {
     }
 
     pub fn calls(&self) -> u64 {
-        self.max_calls.unwrap_or(if self.stage().is_none() { DEFAULT_CALLS } else { 0 }).into()
+        self.max_calls.unwrap_or(if self.only_asks() { DEFAULT_CALLS } else { 0 }).into()
     }
 
     pub fn needs_upstream(&self) -> bool {
-        self.stage().is_none() || self.calls() > 0
+        self.only_asks() || self.calls() > 0
+    }
+
+    fn only_asks(&self) -> bool {
+        matches!(self.kind, JobKind::Collect | JobKind::Ground)
     }
 
     pub fn model_name(&self) -> &str {
@@ -125,7 +133,11 @@ impl JobSpec {
             ("max_calls", self.max_calls.is_some(), asking),
             ("max_tokens", self.max_tokens.is_some(), asking),
             ("from_audit", self.from_audit, &[Ground]),
-            ("from", self.from.is_some(), &[Ground, Pretrain, TrainInterpreter, FineTune]),
+            (
+                "from",
+                self.from.is_some(),
+                &[Ground, Pretrain, TrainInterpreter, FineTune, Eval, Explain],
+            ),
             ("profile", self.profile.is_some(), &[Pretrain]),
             ("name", self.name.is_some(), training),
             ("activate", self.activate, &[FineTune]),

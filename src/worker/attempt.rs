@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Worker, collect, ground, training};
+use super::{Worker, collect, eval, explain, ground, training};
 use crate::{
     blocking,
     metrics::METRICS,
@@ -50,6 +50,8 @@ pub async fn run(worker: &Worker, lease: Lease, spec: JobSpec, stop: &Cancellati
     let result = match attempt.spec.kind {
         JobKind::Collect => collect::run(&attempt).await,
         JobKind::Ground => ground::run(&attempt).await,
+        JobKind::Eval => eval::run(&attempt).await,
+        JobKind::Explain => explain::run(&attempt).await,
         JobKind::Pretrain | JobKind::TrainInterpreter | JobKind::FineTune => {
             training::run(&attempt).await
         }

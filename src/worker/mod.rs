@@ -2,6 +2,8 @@
 
 mod attempt;
 mod collect;
+mod eval;
+mod explain;
 mod gate;
 mod ground;
 mod masks;

@@ -4,6 +4,7 @@ mod audit;
 mod commands;
 mod datasets;
 mod errors;
+mod evaluation;
 mod explain;
 mod inputs;
 mod jobs;

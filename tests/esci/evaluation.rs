@@ -1,0 +1,1 @@
+//! `esci eval` and the `eval` job.
