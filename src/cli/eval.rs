@@ -1,66 +1,113 @@
 //! `esci eval`.
 
 use std::{
-    io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     options::{Cache, Runtime},
-    terminal::Display,
+    terminal::{Display, print, print_json},
 };
 use crate::{
-    eval::{Labelled, Report, evaluate},
-    files,
-    model::Bundle,
+    eval::{Case, Contender, EvalOptions, Evaluation, Report, find_bundle},
+    files::{self, sha256, write_atomically},
+    upstream::{ReplyFile, Session, Upstream, UpstreamOptions},
 };
 
 #[derive(clap::Args)]
 pub struct Eval {
-    /// Labelled files, as JSON Lines, or folders of such files
+    /// Files of pairs, labelled or not, as JSON Lines; or folders of such files
     #[arg(required = true)]
     files: Vec<PathBuf>,
-    /// A bundle's folder, to measure in place of the built-in model
-    #[arg(long, env = "ESCI_BUNDLE")]
-    bundle: Option<PathBuf>,
+    /// A built-in model, or a bundle's folder. Repeat it to compare the first with the others
+    #[arg(long = "model", alias = "bundle", env = "ESCI_BUNDLE", default_value = "default")]
+    models: Vec<PathBuf>,
     /// Print JSON rather than tables
     #[arg(long)]
     json: bool,
+    /// Also write the report, with plots, to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// The most upstream calls, retries included. Without it no LLM is asked; with 0, only cached
+    /// replies are used
+    #[arg(long)]
+    max_calls: Option<u32>,
+    /// The cache of the LLM's replies [default: one for each server, in the cache folder]
+    #[arg(long, value_name = "FILE", requires = "max_calls")]
+    replies: Option<PathBuf>,
+    /// Write the requests that got no reply to this file, to be answered elsewhere
+    #[arg(long, value_name = "FILE", requires = "max_calls")]
+    unanswered: Option<PathBuf>,
+    #[command(flatten)]
+    options: EvalOptions,
     #[command(flatten)]
     cache: Cache,
+    #[command(flatten)]
+    upstream: UpstreamOptions,
     #[command(flatten)]
     runtime: Runtime,
 }
 
 impl Eval {
     pub fn run(self) -> Result<()> {
+        self.options.check(self.max_calls.is_some())?;
+        let report = match self.max_calls {
+            Some(max_calls) => self.with_llm(max_calls)?,
+            None => self.evaluation()?.run(None, &mut Display::default())?,
+        };
+        // Each is tried whatever becomes of the other, since the report may have taken hours.
+        let written = self.html.as_deref().map(|path| write_html(&report, path)).transpose();
+        let printed =
+            if self.json { print_json(&report) } else { print(report.to_string().trim_end()) };
+        written.and(printed)
+    }
+
+    fn evaluation(&self) -> Result<Evaluation> {
         let paths = files::expand(&self.files)?;
         ensure!(!paths.is_empty(), "found no .jsonl or .json files");
-        let sets = paths
-            .iter()
-            .map(|path| files::parse_all(path, Labelled::parse))
-            .collect::<Result<Vec<_>>>()?;
-        let bundle =
-            self.bundle.as_deref().map_or_else(|| Bundle::built_in().cloned(), Bundle::read)?;
-        let (model, cache) = (self.runtime.loader()?.load(&bundle)?, self.cache.embeddings()?);
-        let mut report = Report { model: bundle.reference().to_string(), sections: Vec::new() };
-        for (path, pairs) in paths.iter().zip(sets) {
-            let name = path.file_stem().unwrap_or_default().to_string_lossy();
-            report.sections.push(evaluate(
-                &name,
-                &pairs,
-                &model,
-                Some(&cache),
-                &mut Display::default(),
-            )?);
-        }
-        let text = if self.json {
-            serde_json::to_string_pretty(&report)? + "\n"
-        } else {
-            report.to_string()
+        let set = |path: &PathBuf| {
+            let twins = paths.iter().filter(|other| other.file_stem() == path.file_stem()).count();
+            let name = path.file_stem().filter(|_| twins == 1).unwrap_or(path.as_os_str());
+            Ok((name.to_string_lossy().into(), files::parse_all(path, Case::parse)?))
         };
-        Ok(io::stdout().write_all(text.as_bytes())?)
+        let sets = paths.iter().map(set).collect::<Result<_>>()?;
+        let loader = self.runtime.loader()?;
+        let contender = |wanted: &PathBuf| {
+            let model = Arc::new(loader.load(&find_bundle(wanted)?)?);
+            Ok(Contender { label: wanted.display().to_string(), model })
+        };
+        let models = self.models.iter().map(contender).collect::<Result<_>>()?;
+        let (options, cache) = (self.options.clone(), Some(self.cache.embeddings()?));
+        Ok(Evaluation { sets, models, options, loader, cache })
     }
+
+    fn with_llm(&self, max_calls: u32) -> Result<Report> {
+        let upstream = Upstream::new(self.upstream.clone())?
+            .context("--max-calls needs an LLM. Name it with --upstream-model")?;
+        let server = sha256(self.upstream.upstream_url.as_bytes());
+        let usual =
+            self.cache.embeddings()?.with_file_name(format!("replies-{}.jsonl", &server[..16]));
+        let path = self.replies.as_ref().unwrap_or(&usual);
+        ensure!(self.unanswered.as_ref() != Some(path), "--unanswered must not be the reply cache");
+        let (evaluation, replies) = (self.evaluation()?, Arc::new(ReplyFile::open(path)?));
+        tracing::info!("the LLM's replies are kept in {}", path.display());
+
+        // A signal may end the process at any point: each reply is on disk as soon as it comes.
+        let never = CancellationToken::new();
+        let session = Session::of_command(&upstream, replies.clone(), max_calls, &never);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let report = runtime.block_on(session.evaluate(evaluation, Display::default()))?;
+        if let Some(path) = &self.unanswered {
+            write_atomically(path, replies.unanswered().as_bytes())?;
+        }
+        Ok(report)
+    }
+}
+
+pub fn write_html(report: &Report, path: &Path) -> Result<()> {
+    write_atomically(path, report.html().as_bytes())
 }

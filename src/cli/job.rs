@@ -1,19 +1,21 @@
 //! `esci job`.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use uuid::Uuid;
 
 use super::{
+    eval::write_html,
     options::Changes,
     terminal::{Display, print, print_json, print_table},
 };
 use crate::{
+    blocking,
     problem::Code,
     store::{
         Database, Paging,
-        job_spec::JobSpec,
+        job_spec::{JobKind, JobSpec},
         jobs::{self, JobState},
     },
     train::Observer,
@@ -22,25 +24,34 @@ use crate::{
 const POLL_EVERY: Duration = Duration::from_millis(500);
 /// Polls after which a job that has not started is remarked on.
 const LONG_WAIT: usize = 10;
+const NO_REPORT: &str = "--html applies only to an eval job";
 
 #[derive(clap::Subcommand)]
 pub enum Job {
     /// Queue a job and follow it. Ctrl-C leaves it running
     Start {
         #[command(flatten)]
-        spec: JobSpec,
+        spec: Box<JobSpec>,
         #[command(flatten)]
         changes: Changes,
         /// Print the job's id and return at once
         #[arg(long)]
         detach: bool,
+        /// For eval: write the report, with plots, to this file
+        #[arg(long, value_name = "FILE", conflicts_with = "detach")]
+        html: Option<PathBuf>,
     },
     /// List the newest jobs
     List,
     /// Print a job as JSON
     Show { id: Uuid },
     /// Follow a job to its end, and print its result
-    Watch { id: Uuid },
+    Watch {
+        id: Uuid,
+        /// For eval: write the report, with plots, to this file
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+    },
     /// Cancel a job
     Cancel { id: Uuid },
 }
@@ -48,13 +59,14 @@ pub enum Job {
 impl Job {
     pub async fn run(self, database: &Database) -> Result<()> {
         match self {
-            Self::Start { spec, changes, detach } => {
+            Self::Start { spec, changes, detach, html } => {
+                ensure!(html.is_none() || spec.kind == JobKind::Eval, NO_REPORT);
                 let id =
-                    jobs::submit(database, &JobSpec { settings: changes.by_name(), ..spec }, None)
+                    jobs::submit(database, &JobSpec { settings: changes.by_name(), ..*spec }, None)
                         .await?
                         .id;
                 tracing::info!("queued job {id}");
-                if detach { print(id) } else { watch(database, id).await }
+                if detach { print(id) } else { watch(database, id, html).await }
             }
             Self::List => {
                 let columns = [
@@ -69,7 +81,7 @@ impl Job {
                 print_table(&jobs::list(database, None, Paging::default()).await?.items, &columns)
             }
             Self::Show { id } => print_json(&jobs::fetch(database, id).await?),
-            Self::Watch { id } => watch(database, id).await,
+            Self::Watch { id, html } => watch(database, id, html).await,
             Self::Cancel { id } => print_table(
                 &[jobs::cancel(database, id).await?],
                 &["/id", "/state", "/cancel_requested"],
@@ -78,7 +90,7 @@ impl Job {
     }
 }
 
-async fn watch(database: &Database, id: Uuid) -> Result<()> {
+async fn watch(database: &Database, id: Uuid, html: Option<PathBuf>) -> Result<()> {
     let (mut display, mut points, mut waited) = (Display::default(), 0, 0);
     loop {
         tokio::time::sleep(POLL_EVERY).await;
@@ -86,6 +98,7 @@ async fn watch(database: &Database, id: Uuid) -> Result<()> {
             Err(problem) if problem.code == Code::DatabaseUnavailable => continue,
             fetched => fetched?,
         };
+        ensure!(html.is_none() || job.kind == JobKind::Eval, NO_REPORT);
         if let Some(progress) = job.progress.filter(|progress| !progress.stage.is_empty()) {
             progress.losses.iter().skip(points).for_each(|point| display.point(point));
             points = points.max(progress.losses.len());
@@ -103,6 +116,11 @@ async fn watch(database: &Database, id: Uuid) -> Result<()> {
             JobState::Running => {}
             JobState::Succeeded => {
                 drop(display);
+                if let Some((path, result)) = html.zip(job.result.clone()) {
+                    let report =
+                        serde_json::from_value(result).context("cannot read the report")?;
+                    blocking::run(move || write_html(&report, &path)).await?;
+                }
                 return print_json(&job.result);
             }
             JobState::Failed => bail!("the job failed: {}", job.error.unwrap_or_default()),

@@ -9,14 +9,14 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 
 use super::{Case, methods::Scored, options::Judge};
-pub use crate::{
-    model::Loader,
-    train::{Interrupted, Logged, Observer, Random, random},
-};
 use crate::{
     explain::{Allowance, Limits, Prepared},
     model::{Bundle, Context, Encoded, Encoder, Lexicon, Model, Profile},
     train::{Embeddings, Pair},
+};
+pub use crate::{
+    model::Loader,
+    train::{Interrupted, Logged, Observer, Random, random},
 };
 
 /// A model under evaluation.

@@ -24,7 +24,8 @@ impl Draws {
         for (index, clusters) in sets.iter().enumerate() {
             let mut random = random(index as u64, "bootstrap", 0);
             for counts in &mut draws[1..] {
-                for &pair in clusters.iter().filter_map(|_| clusters.choose(&mut random)).flatten() {
+                for &pair in clusters.iter().filter_map(|_| clusters.choose(&mut random)).flatten()
+                {
                     counts[pair] = counts[pair].saturating_add(1);
                 }
             }

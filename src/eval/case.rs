@@ -21,7 +21,7 @@ type Table = Vec<Vec<f32>>;
 #[derive(Debug)]
 pub struct Case {
     /// The stored pair, which the LLM's replies are kept with. 0 for a file's.
-    pub id: i64,
+    pub(super) id: i64,
     pub(super) prompt: Prompt,
     pub(super) response: Text,
     pub(super) sentences: Vec<Sentence>,
@@ -83,12 +83,18 @@ impl Case {
         Ok(case)
     }
 
+    pub fn stored_as(self, id: i64) -> Self {
+        Self { id, ..self }
+    }
+
     fn check(&self) -> Result<(), String> {
         let (targets, sentences) = (self.targets.len(), self.sentences.len());
         if self.question.is_some_and(|at| at >= sentences) {
             return Err(format!("`question_index` must be below {sentences}."));
         }
-        for (name, table) in [("drop", &self.drop), ("only", &self.only), ("without", &self.without)] {
+        for (name, table) in
+            [("drop", &self.drop), ("only", &self.only), ("without", &self.without)]
+        {
             let fits = table.len() == targets && table.iter().all(|row| row.len() == sentences);
             if !table.is_empty() && !fits {
                 return Err(format!("`{name}` must have {targets} rows of {sentences} numbers."));

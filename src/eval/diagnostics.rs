@@ -67,11 +67,13 @@ impl Diagnostics {
                 measured.alignment(grades, &impacts.response);
             }
             if let Some(Triplet { target, cause, distractor }) = chosen {
-                let energies = model.alone(&[prompt[cause], prompt[distractor]], &response, target)?;
+                let energies =
+                    model.alone(&[prompt[cause], prompt[distractor]], &response, target)?;
                 measured.separation([Column::OracleAccuracy, Column::OracleMargin], &energies);
             }
             for &Triplet { target, cause, distractor } in &labelled {
-                let energies = model.alone(&case.prompt_texts(&[cause, distractor]), &targets, target)?;
+                let energies =
+                    model.alone(&case.prompt_texts(&[cause, distractor]), &targets, target)?;
                 measured.separation([Column::LabelAccuracy, Column::LabelMargin], &energies);
             }
             for (column, value) in measured.0 {
@@ -83,12 +85,14 @@ impl Diagnostics {
 
     pub fn section(&self, corpus: &Corpus, models: &[String], oracle: Option<&str>) -> Section {
         let all = corpus.all();
-        let mean = |model, column: Column| self.tally.mean(model, column as usize, &all, &corpus.draws);
+        let mean =
+            |model, column: Column| self.tally.mean(model, column as usize, &all, &corpus.draws);
         let mut rows = Vec::new();
         for (column, label) in Column::LABELS {
             rows.push((label.into(), (0..models.len()).map(|model| mean(model, column)).collect()));
             if column == Column::Context {
-                let ratio = |model| mean(model, Column::Question).with(&mean(model, column), measures::snr);
+                let ratio =
+                    |model| mean(model, Column::Question).with(&mean(model, column), measures::snr);
                 rows.push(("SNR".into(), (0..models.len()).map(ratio).collect()));
             }
         }
@@ -124,7 +128,8 @@ fn triplets(case: &Case, embedder: &Embedder) -> Vec<Triplet> {
     let triplets = case.labels.iter().filter_map(|label| {
         let target = label.target;
         let cause = *label.sources.iter().find(|at| candidates.contains(at))?;
-        let mattered = |at: usize| case.drop.get(target).is_some_and(|drops| drops[at] >= LEAST_DROP);
+        let mattered =
+            |at: usize| case.drop.get(target).is_some_and(|drops| drops[at] >= LEAST_DROP);
         let mut nearest = ranked(&cosines[target]).into_iter().map(|place| candidates[place]);
         let distractor = nearest.find(|&at| !label.sources.contains(&at) && !mattered(at))?;
         Some(Triplet { target, cause, distractor })

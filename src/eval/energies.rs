@@ -54,7 +54,10 @@ impl EnergyModel {
         let rows: Vec<Row> = std::iter::repeat_n(&whole, prompt.len())
             .chain(&shorter)
             .chain([&whole])
-            .map(|answers| Row { prompt: prompt.iter().collect(), response: answers.iter().collect() })
+            .map(|answers| Row {
+                prompt: prompt.iter().collect(),
+                response: answers.iter().collect(),
+            })
             .collect();
         // Row i lacks prompt sentence i, so the rows after the last of those lack none.
         let mut impacts = self.energies(&rows, |row, sentence| row != sentence)?;

@@ -52,7 +52,8 @@ impl Faithfulness {
         llm: &mut dyn Llm,
     ) -> Result<()> {
         let (mut trial, sentences) = (Trial::new(case), case.causes().len());
-        let asked = Vec::from_iter((0..case.targets.len()).filter(|&at| is_visible(&case.targets[at])));
+        let asked =
+            Vec::from_iter((0..case.targets.len()).filter(|&at| is_visible(&case.targets[at])));
         let mut methods: Vec<Selections> = Vec::new();
         for scored in scores {
             methods.push(scored.iter().map(|scored| Some(self.select(scored.clone()))).collect());
@@ -93,7 +94,8 @@ impl Faithfulness {
                     }
                 } else {
                     let [only, without] = masks.map(|mask| trial.similarity(&mask, target));
-                    let values = [only, without, only - without, selected.len() as f32 / sentences as f32];
+                    let values =
+                        [only, without, only - without, selected.len() as f32 / sentences as f32];
                     for (column, value) in values.into_iter().enumerate() {
                         self.targets.add(method, column, place, value);
                     }

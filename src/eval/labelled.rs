@@ -36,7 +36,8 @@ impl Labelled {
         let candidates = case.candidates();
         for (method, scored) in scores.iter().enumerate() {
             for label in &case.labels {
-                let sources = Vec::from_iter(candidates.iter().map(|at| label.sources.contains(at)));
+                let sources =
+                    Vec::from_iter(candidates.iter().map(|at| label.sources.contains(at)));
                 let scored = &scored[label.target];
                 let values = ranking::against_sources(&scored.scores, &scored.selected, &sources);
                 for (column, value) in values.into_iter().enumerate() {
@@ -61,16 +62,19 @@ impl Labelled {
     }
 
     pub fn sections(&self, corpus: &Corpus, methods: &[String]) -> Vec<Section> {
-        let grid = |set: &Set| self.tally.grid(methods.len(), COLUMNS.len(), &set.pairs, &corpus.draws);
+        let grid =
+            |set: &Set| self.tally.grid(methods.len(), COLUMNS.len(), &set.pairs, &corpus.draws);
         let grids = Vec::from_iter(corpus.sets.iter().map(grid));
         let mut sections = Vec::new();
         for (set, grid) in corpus.sets.iter().zip(&grids) {
-            let pairs = corpus.cases[set.pairs.clone()].iter().filter(|case| Self::can_measure(case));
+            let pairs =
+                corpus.cases[set.pairs.clone()].iter().filter(|case| Self::can_measure(case));
             let note = "Top-1: the best-scored sentence is a labelled source. Precision and recall \
                         are of the selected sentences.";
-            let section = Section::of_methods(format!("Labels: {}", set.name), note, methods, &COLUMNS, grid)
-                .count("pairs", pairs.count())
-                .count("targets", self.tally.count(0, 0, &set.pairs));
+            let section =
+                Section::of_methods(format!("Labels: {}", set.name), note, methods, &COLUMNS, grid)
+                    .count("pairs", pairs.count())
+                    .count("targets", self.tally.count(0, 0, &set.pairs));
             sections.extend((!section.columns.is_empty()).then_some(section));
         }
         let has_labels = |set: &Set| self.tally.count(0, 0, &set.pairs) > 0;
@@ -82,7 +86,8 @@ impl Labelled {
                 .map(|row| (0..COLUMNS.len()).map(|column| mean(row, column)).collect())
                 .collect();
             let title = format!("Labels: mean of {}", pool.name);
-            let section = Section::of_methods(title, "Each set counts the same.", methods, &COLUMNS, &grid);
+            let section =
+                Section::of_methods(title, "Each set counts the same.", methods, &COLUMNS, &grid);
             sections.push(section.count("sets", pool.sets.len()));
         }
         if corpus.sets.iter().any(has_labels) {
@@ -91,7 +96,12 @@ impl Labelled {
         sections
     }
 
-    fn calibration(&self, corpus: &Corpus, models: &[String], counts: impl Fn(&Set) -> bool) -> Section {
+    fn calibration(
+        &self,
+        corpus: &Corpus,
+        models: &[String],
+        counts: impl Fn(&Set) -> bool,
+    ) -> Section {
         let rows = corpus.sets_and_pools(counts).into_iter().map(|pool| {
             let error = |all: &Vec<Forecast>| {
                 let within = all.iter().filter(|forecast| corpus.holds(&pool, forecast.pair));
@@ -101,7 +111,8 @@ impl Labelled {
         });
         let once = vec![1; corpus.cases.len()];
         let curve = |(label, forecasts): (&String, &Vec<Forecast>)| {
-            let bins = calibration::bins(forecasts, &once).into_iter().filter(|bin| bin.count > 0.0);
+            let bins =
+                calibration::bins(forecasts, &once).into_iter().filter(|bin| bin.count > 0.0);
             let points = bins.map(|bin| [bin.confidence / bin.count, bin.right / bin.count]);
             Line { label: label.clone(), points: points.collect() }
         };

@@ -41,7 +41,8 @@ fn weight(mask: &Mask) -> f64 {
 pub fn coefficients(masks: &[Mask], similarities: &[Vec<f32>]) -> Result<Vec<Vec<f32>>> {
     let count = masks.len() as i64;
     let kept = Vec::from_iter(masks.iter().flatten().map(|&kept| f64::from(kept)));
-    let weights = Tensor::from_slice(&Vec::from_iter(masks.iter().map(weight))).f_view([count, 1])?;
+    let weights =
+        Tensor::from_slice(&Vec::from_iter(masks.iter().map(weight))).f_view([count, 1])?;
     let centred = |rows: Tensor| {
         let mean = weights.tr().matmul(&rows) / weights.sum(Kind::Double);
         (rows - mean) * weights.sqrt()
@@ -74,7 +75,9 @@ mod tests {
         let masks = masks(2, &mut random(0, "test", 0));
         let found = coefficients(&masks, &[vec![0.1, 0.8, 0.2, 0.9], vec![0.0, 0.0, 1.0, 0.5]]);
         // Solved in exact fractions, with weights 0.000335, 0.503440, 0.503440 and 1.
-        for (found, expected) in found.unwrap().concat().into_iter().zip([0.180773, -0.020142, -0.167329, 0.16753]) {
+        for (found, expected) in
+            found.unwrap().concat().into_iter().zip([0.180773, -0.020142, -0.167329, 0.16753])
+        {
             assert!((found - expected).abs() < 1e-5, "{found} for {expected}");
         }
     }

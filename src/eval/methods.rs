@@ -46,10 +46,13 @@ impl Methods {
         let (visible, targets) = (asked.visible(), answer.target_texts());
         let (prompt, mut random) = (asked.prompt_texts(&visible), asked.random("baseline"));
         let of_candidates = |row: Vec<f32>| {
-            let kept = visible.iter().zip(row).filter(|(at, _)| candidates.binary_search(at).is_ok());
+            let kept =
+                visible.iter().zip(row).filter(|(at, _)| candidates.binary_search(at).is_ok());
             Scored::new(kept.map(|(_, score)| score).collect())
         };
-        for table in [self.embedder.bm25(&targets, &prompt), self.embedder.cosines(&targets, &prompt)] {
+        for table in
+            [self.embedder.bm25(&targets, &prompt), self.embedder.cosines(&targets, &prompt)]
+        {
             scores.push(table.into_iter().map(of_candidates).collect());
         }
         let drawn = |_| Scored::new(dirichlet::scores(candidates.len(), &mut random));

@@ -109,7 +109,11 @@ pub fn triplet(
 
 fn ask(oracle: &str, prompt: &[&str], response: &[&str], task: &str, numbers: usize) -> Ask {
     let list = |texts: &[&str]| -> String {
-        texts.iter().zip(1..).map(|(text, number)| format!("{number}. {}\n", one_line(text))).collect()
+        texts
+            .iter()
+            .zip(1..)
+            .map(|(text, number)| format!("{number}. {}\n", one_line(text)))
+            .collect()
     };
     let text = format!(
         "A language model was given a prompt and wrote a response.\n\nPrompt sentences:\n{}\n\
@@ -165,15 +169,30 @@ mod tests {
     fn scores_are_found_amid_prose_but_never_guessed() {
         let found = read_scores("Sentence [2] matters:\n```json\n[0.25,\n 1]\n```", 2);
         assert_eq!(found, Some(vec![0.25, 1.0]));
-        for reply in ["", "0.5, 0.5", "[1]", "[1, 0, 0]", "[0, 0]", "[2, -1]", "[1, 0] or [0, 1]", "[1e60, 1]"] {
+        for reply in [
+            "",
+            "0.5, 0.5",
+            "[1]",
+            "[1, 0, 0]",
+            "[0, 0]",
+            "[2, -1]",
+            "[1, 0] or [0, 1]",
+            "[1e60, 1]",
+        ] {
             assert_eq!(read_scores(reply, 2), None, "{reply}");
         }
     }
 
     #[test]
     fn grades_and_triplets_must_be_in_range() {
-        assert_eq!(["[0, 5]", "[0, 6]", "[0.5, 1]"].map(|it| read_grades(it, 2).is_some()), [true, false, false]);
-        assert_eq!(read_triplet("[2, 3, 1]", 3, 2), Some(Triplet { target: 1, cause: 2, distractor: 0 }));
+        assert_eq!(
+            ["[0, 5]", "[0, 6]", "[0.5, 1]"].map(|it| read_grades(it, 2).is_some()),
+            [true, false, false]
+        );
+        assert_eq!(
+            read_triplet("[2, 3, 1]", 3, 2),
+            Some(Triplet { target: 1, cause: 2, distractor: 0 })
+        );
         for reply in ["[3, 1, 2]", "[1, 0, 2]", "[1, 2, 2]", "[1, 2, 4]"] {
             assert_eq!(read_triplet(reply, 3, 2), None, "{reply}");
         }

@@ -12,7 +12,10 @@ use super::{
 
 const SCENARIOS: [&str; 2] = ["all targets", "last target"];
 const MEASURES: [(&str, &str); 2] = [
-    ("soft top-1", "How often the row's best sentence is among the two that the column scored highest."),
+    (
+        "soft top-1",
+        "How often the row's best sentence is among the two that the column scored highest.",
+    ),
     ("nDCG", "The row's ranking, with the column's scores as gains."),
 ];
 
@@ -62,7 +65,8 @@ impl Plausibility {
                 let title = format!("Plausibility: {measure}, {scenario}");
                 let mut section = Section::of_methods(title, *note, &rows, &columns, &grid);
                 for (column, (oracle, lapses)) in oracles.iter().zip(&self.lapses).enumerate() {
-                    section = section.count(&format!("scored by {oracle}"), tally.count(0, column, &all));
+                    section =
+                        section.count(&format!("scored by {oracle}"), tally.count(0, column, &all));
                     if sections.is_empty() {
                         section = section
                             .count(&format!("unparseable from {oracle}"), lapses.unparseable)

@@ -119,10 +119,14 @@ fn matrix(rows: &[&Row], columns: &[String]) -> (f64, Markup) {
 
 fn curves(x_name: &str, y_name: &str, lines: &[Line]) -> (f64, Markup) {
     let (left, right, bottom) = (80.0, 460.0, 260.0);
-    let along = |side: usize| lines.iter().flat_map(|line| &line.points).map(move |point| point[side]);
+    let along =
+        |side: usize| lines.iter().flat_map(|line| &line.points).map(move |point| point[side]);
     let (x, y) = (Axis::new(along(0), [left, right]), Axis::new(along(1), [bottom, 10.0]));
     let path = |line: &Line| -> String {
-        line.points.iter().map(|point| format!("{},{} ", x.place(point[0]), y.place(point[1]))).collect()
+        line.points
+            .iter()
+            .map(|point| format!("{},{} ", x.place(point[0]), y.place(point[1])))
+            .collect()
     };
     let marks = html! {
         (vertical_grid(&x, bottom, x_name))

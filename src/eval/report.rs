@@ -51,10 +51,16 @@ pub struct Cell {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Plot {
     /// Each row's value and interval in one column.
-    Intervals { column: usize },
+    Intervals {
+        column: usize,
+    },
     /// Every value, from 0 to 1, as a shade.
     Matrix,
-    Lines { x: String, y: String, lines: Vec<Line> },
+    Lines {
+        x: String,
+        y: String,
+        lines: Vec<Line>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -102,7 +108,8 @@ impl Section {
     ) -> Self {
         let filled = |&column: &usize| grid.iter().any(|row| row[column].value().is_finite());
         let kept = Vec::from_iter((0..columns.len()).filter(filled));
-        let mut section = Self::new(title, note, &Vec::from_iter(kept.iter().map(|&at| columns[at])));
+        let mut section =
+            Self::new(title, note, &Vec::from_iter(kept.iter().map(|&at| columns[at])));
         if !kept.is_empty() {
             for (at, (label, figures)) in with_leads(methods).into_iter().zip(grid).enumerate() {
                 let cells = kept.iter().map(|&column| figures[column].cell()).collect();
@@ -139,14 +146,16 @@ impl Section {
     }
 
     pub(super) fn counts_text(&self) -> String {
-        Vec::from_iter(self.counts.iter().map(|(name, count)| format!("{name}: {count}"))).join("; ")
+        Vec::from_iter(self.counts.iter().map(|(name, count)| format!("{name}: {count}")))
+            .join("; ")
     }
 }
 
 impl Report {
     /// What was spent at the LLM, in a line.
     pub(super) fn spending(&self) -> Option<String> {
-        let fields = self.upstream.as_ref()?.as_object()?.iter().filter(|(_, value)| !value.is_null());
+        let fields =
+            self.upstream.as_ref()?.as_object()?.iter().filter(|(_, value)| !value.is_null());
         let field = |(name, value): (&String, &Value)| {
             format!("{}: {}", name.replace('_', " "), value.to_string().trim_matches('"'))
         };

@@ -74,7 +74,11 @@ impl Evaluation {
         })
     }
 
-    fn start<'a>(self, llm: Option<&'a mut dyn Llm>, observer: &mut dyn Observer) -> Result<Run<'a>> {
+    fn start<'a>(
+        self,
+        llm: Option<&'a mut dyn Llm>,
+        observer: &mut dyn Observer,
+    ) -> Result<Run<'a>> {
         let (options, cache, has_llm) = (&self.options, self.cache.as_deref(), llm.is_some());
         options.check(has_llm)?;
         let wants = |measure| options.wants(measure, has_llm);
@@ -88,7 +92,8 @@ impl Evaluation {
         let mut embedder = Embedder::load(Judge::MiniLm, &self.loader, cache)?;
         embedder.add(corpus.cases.iter().flat_map(Case::texts), observer)?;
         let energy = |model| EnergyModel::new(model, &corpus.cases, cache, observer);
-        let energies = wants(Measure::Energy).then(|| self.models.iter().map(energy).collect::<Result<_>>());
+        let energies =
+            wants(Measure::Energy).then(|| self.models.iter().map(energy).collect::<Result<_>>());
         Ok(Run {
             labelled: wants(Measure::Labels).then(|| Labelled::new(self.models.len())),
             unrelated: wants(Measure::Unrelated).then(Unrelated::default),
@@ -148,10 +153,17 @@ impl Run<'_> {
         sections.extend(self.labelled.iter().flat_map(|it| it.sections(corpus, &labels)));
         sections.extend(self.unrelated.iter().flat_map(|it| it.section(corpus, &labels)));
         if let Some((faithfulness, llm)) = self.faithfulness.as_ref().zip(self.llm.as_ref()) {
-            sections.extend(faithfulness.sections(corpus, (&labels, oracles), llm.name(), training_calls));
+            sections.extend(faithfulness.sections(
+                corpus,
+                (&labels, oracles),
+                llm.name(),
+                training_calls,
+            ));
         }
-        sections.extend(self.plausibility.iter().flat_map(|it| it.sections(corpus, &labels, oracles)));
-        let (models, oracle) = (&labels[..self.methods.models.len()], oracles.first().map(String::as_str));
+        sections
+            .extend(self.plausibility.iter().flat_map(|it| it.sections(corpus, &labels, oracles)));
+        let (models, oracle) =
+            (&labels[..self.methods.models.len()], oracles.first().map(String::as_str));
         sections.extend(self.diagnostics.iter().map(|it| it.section(corpus, models, oracle)));
         sections
     }

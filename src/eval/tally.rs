@@ -46,7 +46,13 @@ impl Tally {
         self.within(method, column, pairs).len()
     }
 
-    pub fn mean(&self, method: usize, column: usize, pairs: &Range<usize>, draws: &Draws) -> Figure {
+    pub fn mean(
+        &self,
+        method: usize,
+        column: usize,
+        pairs: &Range<usize>,
+        draws: &Draws,
+    ) -> Figure {
         mean(&self.within(method, column, pairs), draws)
     }
 
@@ -59,14 +65,21 @@ impl Tally {
         draws: &Draws,
     ) -> [Figure; 2] {
         let both = methods.map(|method| self.within(method, column, pairs));
-        let places = both.each_ref().map(|all| HashSet::<Place>::from_iter(all.iter().map(|it| it.place)));
+        let places =
+            both.each_ref().map(|all| HashSet::<Place>::from_iter(all.iter().map(|it| it.place)));
         both.map(|mut all| {
             all.retain(|seen| places.iter().all(|places| places.contains(&seen.place)));
             mean(&all, draws)
         })
     }
 
-    pub fn grid(&self, methods: usize, columns: usize, pairs: &Range<usize>, draws: &Draws) -> Grid {
+    pub fn grid(
+        &self,
+        methods: usize,
+        columns: usize,
+        pairs: &Range<usize>,
+        draws: &Draws,
+    ) -> Grid {
         let means = (0..methods)
             .map(|method| (0..columns).map(|at| self.mean(method, at, pairs, draws)).collect());
         let lead = |method: usize, column: usize| {
@@ -96,7 +109,9 @@ mod tests {
     #[test]
     fn a_lead_counts_only_the_targets_that_both_methods_have() {
         let mut tally = Tally::default();
-        for (place, first, second) in [((0, 0), 1.0, 0.5), ((0, 1), 0.0, f64::NAN), ((1, 0), 0.5, 0.5)] {
+        for (place, first, second) in
+            [((0, 0), 1.0, 0.5), ((0, 1), 0.0, f64::NAN), ((1, 0), 0.5, 0.5)]
+        {
             tally.add(0, 0, place, first);
             tally.add(1, 0, place, second);
         }

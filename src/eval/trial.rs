@@ -60,12 +60,14 @@ impl<'a> Trial<'a> {
         judge: &mut Embedder,
     ) -> Result<bool> {
         masks.retain(|mask| !self.replies.contains_key(mask));
-        let ask = |mask| Ask { model: llm.name().into(), messages: self.chat(mask), least_tokens: 0 };
+        let ask =
+            |mask| Ask { model: llm.name().into(), messages: self.chat(mask), least_tokens: 0 };
         let asks = masks.iter().map(ask).collect();
         let replies: Option<Vec<String>> = llm.ask(self.case.id, asks)?.into_iter().collect();
         let Some(replies) = replies else { return Ok(false) };
 
-        let (texts, targets) = (Vec::from_iter(replies.iter().map(|it| it.trim())), self.case.target_texts());
+        let (texts, targets) =
+            (Vec::from_iter(replies.iter().map(|it| it.trim())), self.case.target_texts());
         judge.add(texts.iter().chain(&targets).copied(), &mut Unwatched)?;
         let cosines = judge.cosines(&texts, &targets);
         for ((mask, reply), mut cosines) in masks.into_iter().zip(replies).zip(cosines) {

@@ -21,7 +21,8 @@ impl Unrelated {
     /// The next pair of the same set that is in another group and shares no prompt sentence, or
     /// failing that, the one that shares the least, if under half.
     pub fn stranger(corpus: &Corpus, pair: usize) -> Option<&Case> {
-        let (case, set) = (&corpus.cases[pair], corpus.sets.iter().find(|set| set.pairs.contains(&pair))?);
+        let (case, set) =
+            (&corpus.cases[pair], corpus.sets.iter().find(|set| set.pairs.contains(&pair))?);
         let own: HashSet<&str> = case.prompt_texts(&case.visible()).into_iter().collect();
         let mut least = (0.5, None);
         for at in (pair + 1..set.pairs.end).chain(set.pairs.start..pair).take(TRIES) {
@@ -45,11 +46,13 @@ impl Unrelated {
     /// may have no source in their own prompt either.
     pub fn add(&mut self, pair: usize, case: &Case, own: &Scores, other: &Scores) {
         let mut targets = case.substantive();
-        targets.retain(|&at| case.labels.is_empty() || case.labels.iter().any(|it| it.target == at));
+        targets
+            .retain(|&at| case.labels.is_empty() || case.labels.iter().any(|it| it.target == at));
         self.0.resize(own.len(), Vec::new());
         for (scores, right) in [(own, true), (other, false)] {
             for (forecasts, scored) in self.0.iter_mut().zip(scores) {
-                let forecast = |&at: &usize| Forecast { pair, confidence: scored[at].confidence, right };
+                let forecast =
+                    |&at: &usize| Forecast { pair, confidence: scored[at].confidence, right };
                 forecasts.extend(targets.iter().map(forecast));
             }
         }

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use super::Result;
 use crate::{
+    eval::EvalOptions,
     model::{BUILT_IN_NAMES, Profile, check_name},
     problem::Problem,
     train::{Settings, Stage},
@@ -41,7 +42,8 @@ pub struct JobSpec {
     pub kind: JobKind,
     /// The dataset to work on
     pub dataset: String,
-    /// The most upstream calls, retries included. Default: 1,000, but 0 for fine_tune
+    /// The most upstream calls, retries included. Default: 1,000, but 0 for fine_tune, and eval
+    /// asks no LLM without it
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_calls: Option<u32>,
@@ -53,7 +55,7 @@ pub struct JobSpec {
     #[arg(long)]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_audit: bool,
-    /// The model to start from, or to choose masks with. Default: the active one; for pretrain, none
+    /// The model to start from, to measure, or to choose masks with. Default: the active one; for pretrain, none
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from: Option<String>,
@@ -73,6 +75,13 @@ pub struct JobSpec {
     #[arg(skip)]
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub settings: Map<String, Value>,
+    /// For eval: other models to compare it with
+    #[arg(long, value_name = "MODEL")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub against: Vec<String>,
+    #[command(flatten)]
+    #[serde(default, skip_serializing_if = "EvalOptions::is_default")]
+    pub evaluation: EvalOptions,
 }
 
 impl JobSpec {
@@ -88,6 +97,8 @@ impl JobSpec {
             name: None,
             activate: false,
             settings: Map::new(),
+            against: Vec::new(),
+            evaluation: EvalOptions::default(),
         }
     }
 
@@ -105,7 +116,10 @@ impl JobSpec {
     }
 
     pub fn needs_upstream(&self) -> bool {
-        self.only_asks() || self.calls() > 0
+        // With no calls to spend, an evaluation still reads the LLM's cached replies.
+        self.only_asks()
+            || self.calls() > 0
+            || (self.kind == JobKind::Eval && self.max_calls.is_some())
     }
 
     fn only_asks(&self) -> bool {
@@ -128,8 +142,8 @@ impl JobSpec {
     pub fn check(&self) -> Result<()> {
         use JobKind::*;
         let (asking, training) =
-            (&[Collect, Ground, FineTune], &[Pretrain, TrainInterpreter, FineTune]);
-        let fields: [(&str, bool, &[JobKind]); 8] = [
+            (&[Collect, Ground, FineTune, Eval], &[Pretrain, TrainInterpreter, FineTune]);
+        let fields: [(&str, bool, &[JobKind]); 10] = [
             ("max_calls", self.max_calls.is_some(), asking),
             ("max_tokens", self.max_tokens.is_some(), asking),
             ("from_audit", self.from_audit, &[Ground]),
@@ -142,6 +156,8 @@ impl JobSpec {
             ("name", self.name.is_some(), training),
             ("activate", self.activate, &[FineTune]),
             ("settings", !self.settings.is_empty(), training),
+            ("against", !self.against.is_empty(), &[Eval]),
+            ("evaluation", !self.evaluation.is_default(), &[Eval]),
         ];
         if let Some((field, ..)) =
             fields.iter().find(|(_, given, kinds)| *given && !kinds.contains(&self.kind))
@@ -154,6 +170,10 @@ impl JobSpec {
             return Err(Problem::invalid("Give `profile` or `from`, not both."));
         }
         check_name("`dataset`", &self.dataset)?;
+        self.evaluation.check(self.max_calls.is_some())?;
+        for part in self.against.iter().flat_map(|model| model.splitn(2, '@')) {
+            check_name("A model in `against`", part)?;
+        }
         if self.stage().is_some() {
             check_name("`name`", self.model_name())?;
             if BUILT_IN_NAMES.contains(&self.model_name()) {

@@ -24,7 +24,7 @@ pub struct Question<'a> {
 }
 
 pub(super) struct Call {
-    body: Value,
+    pub body: Value,
     /// Names the request in the cache.
     pub digest: [u8; 32],
     pub most_tokens: u64,
@@ -77,8 +77,8 @@ impl Upstream {
         Ok(Some(Self { model, options, client, next_turn: Mutex::new(Instant::now()) }))
     }
 
-    pub(super) fn prepare(&self, question: &Question) -> Call {
-        let reply_tokens = self.options.upstream_reply_tokens.get();
+    pub(super) fn prepare(&self, question: &Question, least_tokens: u32) -> Call {
+        let reply_tokens = self.options.upstream_reply_tokens.get().max(least_tokens);
         let mut body = json!({"model": question.model, "messages": question.messages});
         body[match self.options.upstream_token_field {
             TokenField::MaxTokens => "max_tokens",

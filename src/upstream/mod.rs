@@ -1,11 +1,15 @@
-//! The operator's LLM: any OpenAI-compatible server. Only the worker uses this module.
+//! The operator's LLM: any OpenAI-compatible server. Only the worker and `esci eval` use it.
 
 mod client;
 mod completion;
 mod failure;
+mod ledger;
 mod options;
+mod relay;
+mod reply_file;
 mod session;
 
 pub use client::{Question, Upstream};
 pub use options::UpstreamOptions;
+pub use reply_file::ReplyFile;
 pub use session::{Session, Spent};

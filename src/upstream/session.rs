@@ -1,7 +1,7 @@
-//! One job's questions: cached, paid for from its budget, and retried.
+//! One job's or command's questions: cached, paid for from its budget, and retried.
 
 use std::sync::{
-    OnceLock,
+    Arc, OnceLock,
     atomic::{AtomicU32, Ordering::Relaxed},
 };
 
@@ -10,17 +10,17 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Question, Upstream,
+    Question, ReplyFile, Upstream,
     client::Call,
     failure::{Failure, Kind},
+    ledger::Ledger,
 };
 use crate::{
     metrics::METRICS,
     problem::Problem,
     store::{
-        budget::{self, Budget, Limit},
-        groundings::{self, Cached, Reply},
-        jobs,
+        budget::{Budget, Limit},
+        groundings::{Cached, Reply},
         lease::Lease,
     },
     train::Interrupted,
@@ -32,8 +32,7 @@ const FAILURES_IN_A_ROW: u32 = 8;
 
 pub struct Session<'a> {
     pub upstream: &'a Upstream,
-    lease: &'a Lease,
-    budget: Budget,
+    ledger: Ledger<'a>,
     stop: &'a CancellationToken,
     /// Once either is set, no more calls are sent. Those in flight still finish and are stored.
     limit: OnceLock<Limit>,
@@ -67,29 +66,48 @@ impl<'a> Session<'a> {
             daily_calls: upstream.options.daily_calls,
             daily_tokens: upstream.options.daily_tokens,
         };
+        Self::with(upstream, Ledger::Job { lease, budget }, stop)
+    }
+
+    /// For a command, which has no database and so no daily budget.
+    pub fn of_command(
+        upstream: &'a Upstream,
+        replies: Arc<ReplyFile>,
+        max_calls: u32,
+        stop: &'a CancellationToken,
+    ) -> Self {
+        Self::with(upstream, Ledger::Command { replies, max_calls, counts: <_>::default() }, stop)
+    }
+
+    fn with(upstream: &'a Upstream, ledger: Ledger<'a>, stop: &'a CancellationToken) -> Self {
         let (limit, broken, first_failure, failures, failures_in_a_row) = Default::default();
-        Self {
-            upstream,
-            lease,
-            budget,
-            stop,
-            limit,
-            broken,
-            first_failure,
-            failures,
-            failures_in_a_row,
-        }
+        Self { upstream, ledger, stop, limit, broken, first_failure, failures, failures_in_a_row }
     }
 
     pub fn is_over(&self) -> bool {
-        self.limit.get().is_some() || self.broken.get().is_some() || self.stop.is_cancelled()
+        self.limit.get().is_some() || self.is_broken()
+    }
+
+    /// [`Self::finish`] will give an error.
+    pub(super) fn is_broken(&self) -> bool {
+        self.broken.get().is_some() || self.stop.is_cancelled()
     }
 
     /// `None` if there is no reply to be had. `pair` is the stored pair that the prompt comes from.
     pub async fn ask(&self, pair: i64, question: &Question<'_>) -> Result<Option<Reply>> {
-        let call = self.upstream.prepare(question);
+        self.ask_with_room(pair, question, 0).await
+    }
+
+    /// The limit on the reply's tokens is raised to `least_tokens`, if it is lower.
+    pub(super) async fn ask_with_room(
+        &self,
+        pair: i64,
+        question: &Question<'_>,
+        least_tokens: u32,
+    ) -> Result<Option<Reply>> {
+        let call = self.upstream.prepare(question, least_tokens);
         for retry in 0..=RETRIES {
-            let failure = match groundings::cached(&self.lease.database, pair, call.digest).await? {
+            let failure = match self.ledger.cached(pair, &call).await? {
                 Cached::Erased => return Ok(None),
                 Cached::Hit(reply) => {
                     METRICS.upstream_cache_hits.inc();
@@ -116,7 +134,7 @@ impl<'a> Session<'a> {
         if self.is_over() || self.stop.run_until_cancelled(self.upstream.turn()).await.is_none() {
             return Ok(None);
         }
-        let reservation = match budget::reserve(self.lease, self.budget, call.most_tokens).await? {
+        let reservation = match self.ledger.reserve(call).await? {
             Ok(reservation) => reservation,
             Err(limit) => {
                 self.limit.get_or_init(|| limit);
@@ -142,9 +160,9 @@ impl<'a> Session<'a> {
         METRICS.upstream_tokens.inc_by(tokens.unwrap_or(0).into());
         if let Ok(reply) = &result {
             self.failures_in_a_row.store(0, Relaxed);
-            groundings::cache(self.lease, pair, call.digest, reply).await?;
+            self.ledger.cache(pair, call, reply).await?;
         }
-        budget::settle(self.lease, reservation, tokens, result.is_ok()).await?;
+        self.ledger.settle(reservation, tokens, result.is_ok()).await?;
         Ok(Some(result))
     }
 
@@ -161,25 +179,25 @@ impl<'a> Session<'a> {
     /// Reaching a limit is success, unless all that was spent bought no reply.
     pub async fn finish(self) -> Result<Spent> {
         anyhow::ensure!(!self.stop.is_cancelled(), Interrupted);
-        let job = jobs::fetch(&self.lease.database, self.lease.job).await?;
+        let all = self.ledger.totals().await?;
         match self.broken.into_inner() {
             Some(failure) if failure.kind == Kind::Fatal => {
                 Err(Problem::invalid(format!("Stopped: {failure}.")).into())
             }
             Some(failure) => Err(failure.into()),
-            None if job.calls > 0 && job.answered_calls == 0 => {
+            None if all.calls > 0 && all.answered == 0 => {
                 let cause = self
                     .first_failure
                     .get()
                     .map(Failure::to_string)
-                    .or(job.error)
+                    .or(all.error)
                     .unwrap_or_default();
-                Err(Problem::invalid(format!("None of {} calls was answered: {cause}.", job.calls))
+                Err(Problem::invalid(format!("None of {} calls was answered: {cause}.", all.calls))
                     .into())
             }
             None => Ok(Spent {
-                calls: job.calls,
-                tokens: job.tokens,
+                calls: all.calls,
+                tokens: all.tokens,
                 unanswered: self.failures.into_inner(),
                 stopped_by: self.limit.into_inner(),
             }),

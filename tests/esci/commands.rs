@@ -81,35 +81,3 @@ fn a_device_that_is_not_there_is_refused() {
     fails(explain(folder.path()).args(["--device", "cuda:99"]), "was asked for");
     fails(explain(folder.path()).args(["--device", "tpu"]), "expected auto, cpu");
 }
-
-#[test]
-fn eval_leaves_the_question_out_and_sets_the_model_beside_its_rivals() {
-    let folder = tempdir().unwrap();
-    let pair = |source| {
-        json!({
-            "prompt_sentences": ["Bicycles travel free.", "", "Tea costs 2 euros.", "Is tea 2 euros?"],
-            "response_sentences": ["Is tea 2 euros?"],
-            "question_index": 3,
-            "labels": [{"target": 0, "sources": [source]}]
-        })
-    };
-    let eval = |pairs: &[Value]| {
-        let mut command = esci();
-        command.arg("eval").arg(write_lines(folder.path(), "cafe.jsonl", pairs));
-        command
-    };
-    let mut command = eval(&[pair(2), pair(2), pair(2), pair(0)]);
-    let table = succeeds(&mut command);
-    assert!(
-        ["cafe: 4 pairs", "\nesci    0.750", "\nbm25    0.750"]
-            .iter()
-            .all(|row| table.contains(row)),
-        "{table}"
-    );
-    let report: Value = serde_json::from_str(&succeeds(command.arg("--json"))).unwrap();
-    assert_eq!(
-        report["sections"][0]["figures"][4]["lead"],
-        json!({"mean": 0.0, "low": 0.0, "high": 0.0})
-    );
-    fails(&mut eval(&[pair(2), pair(4)]), "line 2: In `labels[0]`, `sources` must be below 4");
-}

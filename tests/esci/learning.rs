@@ -88,13 +88,14 @@ fn at_full_size_each_set_of_rules_is_learned_at_little_cost_elsewhere() {
     let server = site.serve("");
     let elsewhere = |model: &str| {
         succeeds(&mut site.esci(&format!("model export {model} {model}")));
-        let report: Value =
-            succeeds(site.esci(&format!("eval --json --bundle {model}")).arg(&labelled))
-                .parse()
-                .unwrap();
-        let files = report["sections"].as_array().unwrap();
-        files.iter().map(|file| file["figures"][0]["value"]["mean"].as_f64().unwrap()).sum::<f64>()
-            / files.len() as f64
+        let report: Value = succeeds(
+            site.esci(&format!("eval --json --measure labels --model ./{model}")).arg(&labelled),
+        )
+        .parse()
+        .unwrap();
+        let mut sections = report["sections"].as_array().unwrap().iter();
+        let mean = sections.rfind(|section| section["columns"][0] == "top-1").unwrap();
+        mean["rows"][0]["cells"][0]["value"].as_f64().unwrap()
     };
     let (baseline, mut missed) = (elsewhere("default"), Vec::new());
     for (name, rules) in [

@@ -152,7 +152,9 @@ mod tests {
 
     #[test]
     fn the_cause_must_have_strictly_less_energy() {
-        let of = |energies: [f32; 2]| measured(|it| it.separation([LabelAccuracy, LabelMargin], &energies));
+        let of = |energies: [f32; 2]| {
+            measured(|it| it.separation([LabelAccuracy, LabelMargin], &energies))
+        };
         assert_eq!(of([-1.0, 0.5]), [(LabelAccuracy, 1.0), (LabelMargin, 1.5)]);
         assert_eq!(of([0.5, 0.5]), [(LabelAccuracy, 0.0), (LabelMargin, 0.0)]);
     }

@@ -54,7 +54,8 @@ impl Faithfulness {
                         one, so they are kept out of the figures above.";
             let columns = ["with only the selection", "without the selection"];
             let grid = self.fillers.grid(methods.len(), columns.len(), &all, draws);
-            let section = Section::of_methods("Faithfulness: fillers", note, &methods, &columns, &grid);
+            let section =
+                Section::of_methods("Faithfulness: fillers", note, &methods, &columns, &grid);
             sections.push(section.count("targets", fillers));
         }
         sections
@@ -80,7 +81,9 @@ impl Faithfulness {
                 let total = calls.value() * self.calls.count(method, 0, &all) as f64;
                 section = section.count(&format!("calls by {label}"), total.round() as usize);
             }
-            section.rows.push(Row::new(label, &[share, calls.clone(), calls.map(|calls| spent / calls)]));
+            section
+                .rows
+                .push(Row::new(label, &[share, calls.clone(), calls.map(|calls| spent / calls)]));
         }
         let dearest = rates.iter().map(|&(_, rate)| rate).fold(1.0, f64::max);
         let prompts = (4.0 * spent / dearest).max(10.0);
