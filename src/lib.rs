@@ -10,6 +10,7 @@ mod eval;
 mod explain;
 mod files;
 mod http;
+mod logs;
 mod metrics;
 mod model;
 mod problem;

@@ -2,6 +2,8 @@
 
 mod disk;
 mod records;
+mod text;
 
 pub use disk::{cache_home, sha256, write_atomically, write_folder_atomically};
-pub use records::{expand, open, parse_all, records};
+pub use records::{LARGEST_RECORD, expand, expand_to, open, parse_all, records};
+pub use text::{decode, normalised};

@@ -3,17 +3,17 @@
 
 use std::{
     fs::File,
-    io::{self, BufReader, Bytes, Read},
+    io::{self, BufRead, Bytes, Read},
     iter::Peekable,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::{decode, normalised};
 use crate::problem::Problem;
 
-const LARGEST_RECORD: usize = 64 << 20;
+pub const LARGEST_RECORD: usize = 64 << 20;
 
 /// One record's text, which may yet prove not to be JSON, and the line it starts on.
 #[derive(Debug, PartialEq)]
@@ -24,6 +24,11 @@ pub struct Record {
 
 /// The paths, with each folder replaced by its visible `.jsonl` and `.json` files in name order.
 pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    expand_to(paths, &[".jsonl", ".json"])
+}
+
+/// The paths, with each folder replaced by its visible files that have one of these endings.
+pub fn expand_to(paths: &[PathBuf], endings: &[&str]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
         if !path.is_dir() {
@@ -34,7 +39,7 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
         names.retain(|name| {
             let name = name.to_string_lossy().to_lowercase();
-            !name.starts_with('.') && (name.ends_with(".jsonl") || name.ends_with(".json"))
+            !name.starts_with('.') && endings.iter().any(|ending| name.ends_with(ending))
         });
         names.sort();
         files.extend(names.into_iter().map(|name| path.join(name)));
@@ -56,12 +61,13 @@ pub fn parse_all<T>(path: &Path, parse: impl Fn(&str) -> Result<T, Problem>) -> 
         let record = record.with_context(|| format!("cannot read {}", path.display()))?;
         parse(&record.json).with_context(|| format!("{}, line {}", path.display(), record.line))
     };
-    records(open(path)?).map(parsed).collect()
+    let text = normalised(open(path)?).with_context(|| format!("cannot read {}", path.display()));
+    records(text?).map(parsed).collect()
 }
 
-pub fn records<R: Read>(reader: R) -> impl Iterator<Item = io::Result<Record>> {
-    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-    let mut scanner = Scanner { bytes: BufReader::new(decoded).bytes().peekable(), line: 1 };
+/// `text` must be [`normalised`].
+pub fn records(text: impl BufRead) -> impl Iterator<Item = io::Result<Record>> {
+    let mut scanner = Scanner { bytes: text.bytes().peekable(), line: 1 };
     std::iter::from_fn(move || scanner.record().transpose())
 }
 
@@ -75,13 +81,8 @@ impl<R: Read> Scanner<R> {
         self.bytes.peek().and_then(|byte| byte.as_ref().ok().copied())
     }
 
-    /// The next byte, with every kind of line end as one `\n`.
     fn next(&mut self) -> io::Result<Option<u8>> {
-        let mut byte = self.bytes.next().transpose()?;
-        if byte == Some(b'\r') {
-            self.bytes.next_if(|next| matches!(next, Ok(b'\n')));
-            byte = Some(b'\n');
-        }
+        let byte = self.bytes.next().transpose()?;
         self.line += usize::from(byte == Some(b'\n'));
         Ok(byte)
     }
@@ -128,11 +129,6 @@ impl<R: Read> Scanner<R> {
     }
 }
 
-fn decode(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|error| encoding_rs::WINDOWS_1252.decode(error.as_bytes()).0.into_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -141,7 +137,7 @@ mod tests {
 
     fn read(bytes: &[u8]) -> Vec<(usize, Option<Value>)> {
         let parsed = |record: Record| (record.line, serde_json::from_str(&record.json).ok());
-        records(bytes).map(|record| parsed(record.unwrap())).collect()
+        records(normalised(bytes).unwrap()).map(|record| parsed(record.unwrap())).collect()
     }
 
     #[test]

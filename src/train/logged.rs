@@ -1,5 +1,6 @@
 //! A pair as it was logged: its prompt keeps its form, so that it can be sent to an LLM again.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -20,6 +21,9 @@ pub struct Logged {
     /// Which LLM wrote the response.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub llm: Option<String>,
+    /// When it did so, if the log says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered_at: Option<DateTime<Utc>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub human_responses: Vec<Text>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -43,6 +47,7 @@ struct Line {
     #[serde(alias = "response_sentences")]
     response: Option<Text>,
     llm: Option<String>,
+    answered_at: Option<DateTime<Utc>>,
     human_responses: Option<Vec<Text>>,
     other_responses: Option<Vec<Text>>,
     sampled_responses: Option<Vec<Text>>,
@@ -68,6 +73,7 @@ impl Logged {
             prompt: prompt.simplified(),
             response,
             llm: line.llm,
+            answered_at: line.answered_at,
             human_responses: line.human_responses.unwrap_or_default(),
             other_responses: line.other_responses.unwrap_or_default(),
             sampled_responses: line.sampled_responses.unwrap_or_default(),

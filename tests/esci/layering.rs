@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use regex::Regex;
 
 /// A module may use only those before it.
-const LAYERS: &str = "problem progress blocking duration metrics files text model explain train eval \
+const LAYERS: &str = "problem progress blocking duration metrics files text model explain logs train eval \
  store catalog service upkeep http upstream worker cli";
 
 fn source(path: &Path) -> String {

@@ -1,0 +1,80 @@
+//! Joins the input and output lines of OpenAI's Batch API on `custom_id`, in any order.
+
+use std::{collections::HashMap, fs::File, io, os::unix::fs::FileExt};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{Fields, Place, completion, names::PROMPT};
+use crate::problem::Problem;
+
+/// A line waits for its other half in a nameless temporary file, so memory holds only where it is.
+#[derive(Default)]
+pub struct Batch {
+    spool: Option<File>,
+    spooled: u64,
+    waiting: HashMap<[u8; 32], Half>,
+}
+
+struct Half {
+    place: Place,
+    is_input: bool,
+    /// The id came twice on this side, so nothing can be joined to it.
+    repeated: bool,
+    start: u64,
+    length: usize,
+}
+
+pub fn is_half(fields: &Fields) -> bool {
+    let answered = fields.contains_key("response") || fields.contains_key("error");
+    fields.contains_key("custom_id")
+        && if answered { !PROMPT.is_in(fields) } else { fields.contains_key("body") }
+}
+
+impl Batch {
+    /// The whole record, once `half` completes one.
+    pub fn join(&mut self, place: &Place, mut half: Fields) -> io::Result<Option<Result<Fields, Problem>>> {
+        let is_input = half.contains_key("body");
+        let id = Sha256::digest(half.get("custom_id").unwrap_or(&Value::Null).to_string()).into();
+        half.retain(|name, _| ["custom_id", "body", "response", "error"].contains(&name.as_str()));
+        let spool = match &self.spool {
+            Some(spool) => spool,
+            None => self.spool.insert(tempfile::tempfile()?),
+        };
+        let Some(other) = self.waiting.get_mut(&id) else {
+            let json = serde_json::to_vec(&half)?;
+            spool.write_all_at(&json, self.spooled)?;
+            let (place, start, length) = (place.clone(), self.spooled, json.len());
+            self.waiting.insert(id, Half { place, is_input, repeated: false, start, length });
+            self.spooled += length as u64;
+            return Ok(None);
+        };
+        if other.repeated || other.is_input == is_input {
+            other.repeated = true;
+            return Ok(Some(Err(repeated())));
+        }
+        let mut json = vec![0; other.length];
+        spool.read_exact_at(&mut json, other.start)?;
+        self.waiting.remove(&id);
+        half.extend(serde_json::from_slice::<Fields>(&json)?);
+        Ok(Some(half.remove("error").map_or(Ok(half), |error| Err(completion::failed(&error)))))
+    }
+
+    /// The lines that found no other half, in the order they came.
+    pub fn unmatched(self) -> impl Iterator<Item = (Place, Problem)> {
+        let mut halves: Vec<Half> = self.waiting.into_values().collect();
+        halves.sort_by_key(|half| half.start);
+        halves.into_iter().map(|half| {
+            let other = if half.is_input { "output" } else { "input" };
+            let alone = Problem::invalid(format!(
+                "No Batch {other} line has this `custom_id`. Give the input and output files \
+                 together: in one command, or one after the other in one upload."
+            ));
+            (half.place, if half.repeated { repeated() } else { alone })
+        })
+    }
+}
+
+fn repeated() -> Problem {
+    Problem::invalid("This `custom_id` is used twice, so its request and response cannot be matched. Import one batch at a time.")
+}

@@ -1,0 +1,93 @@
+//! What logs call the parts of a pair, as a table's columns or a JSON object's fields.
+
+use serde_json::Value;
+
+use super::Fields;
+use crate::problem::{Problem, abridge};
+
+/// Names are compared by their letters and digits, in lower case.
+pub struct Part {
+    name: &'static str,
+    /// A name of an earlier rank wins. Two of one rank are ambiguous.
+    ranks: &'static [&'static str],
+}
+
+pub const PROMPT: Part = Part {
+    name: "prompt",
+    ranks: &[
+        "prompt promptsentences messages",
+        "question questions input inputs prompts query userprompt usermessage userinput userquery \
+         userquestion inputtext prompttext questiontext",
+        "request requestbody body instruction conversation",
+    ],
+};
+pub const RESPONSE: Part = Part {
+    name: "response",
+    ranks: &[
+        "response responsesentences",
+        "answer answers output outputs responses completion reply assistant assistantmessage \
+         assistantresponse modelresponse modeloutput llmresponse llmoutput actualoutput outputtext \
+         responsetext answertext chatgptanswers",
+        "responsebody choices generation",
+    ],
+};
+/// Beside an `assistant`, this is what was said. Anywhere else it is who said it.
+const SPEAKER: Part = Part { name: "prompt", ranks: &["user human"] };
+pub const SYSTEM: Part = Part {
+    name: "system",
+    ranks: &["system", "systemprompt systemmessage systeminstructions", "instruction instructions"],
+};
+pub const CONTEXT: Part = Part {
+    name: "documents",
+    ranks: &["documents", "context contexts passages retrievedcontext retrievedcontexts"],
+};
+pub const HUMAN: Part = Part { name: "human_responses", ranks: &["humanresponses", "humananswers"] };
+pub const LLM: Part = Part { name: "llm", ranks: &["llm", "model", "modelname"] };
+pub const METADATA: Part = Part { name: "metadata", ranks: &["metadata"] };
+pub const TIME: Part = Part {
+    name: "answered_at",
+    ranks: &["answeredat", "timestamp", "createdat", "created", "datetime", "date", "time"],
+};
+
+pub fn simplified(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl Part {
+    /// The position in `names` of the one that stands for this part.
+    pub fn find(&self, names: &[&str]) -> Result<Option<usize>, Problem> {
+        let simple: Vec<String> = names.iter().map(|name| simplified(name)).collect();
+        for rank in self.ranks {
+            let mut found =
+                (0..names.len()).filter(|&at| rank.split(' ').any(|known| known == simple[at]));
+            match (found.next(), found.next()) {
+                (None, _) => {}
+                (only, None) => return Ok(only),
+                (Some(first), Some(second)) => {
+                    let (first, second) = (abridge(names[first]), abridge(names[second]));
+                    return Err(Problem::invalid(format!(
+                        "Both `{first}` and `{second}` could be the {0}. Name only the right one \
+                         `{0}`, or remove the other.",
+                        self.name
+                    )));
+                }
+            }
+        }
+        if self.ranks == PROMPT.ranks && simple.iter().any(|name| name == "assistant") {
+            return SPEAKER.find(names);
+        }
+        Ok(None)
+    }
+
+    /// Removes this part, and returns it with the name it had.
+    pub fn take(&self, fields: &mut Fields) -> Result<Option<(String, Value)>, Problem> {
+        let names: Vec<&str> = fields.keys().map(String::as_str).collect();
+        let name = self.find(&names)?.map(|at| names[at].to_owned());
+        Ok(name.and_then(|name| fields.remove_entry(&name)))
+    }
+
+    /// Ambiguity counts as presence, and is reported by whoever then takes the part.
+    pub fn is_in(&self, fields: &Fields) -> bool {
+        !matches!(self.find(&Vec::from_iter(fields.keys().map(String::as_str))), Ok(None))
+    }
+}
