@@ -1,24 +1,6 @@
 -- Callers' text is kept as JSON in `text` columns: that escapes NUL, which Postgres cannot hold,
 -- and which `jsonb` refuses even escaped. In columns that exist to be searched, NUL is U+FFFD.
 
-CREATE TABLE explanations (
-    id uuid PRIMARY KEY,
-    created_at timestamptz NOT NULL DEFAULT now(),
-    model_name text NOT NULL,
-    model_version text NOT NULL,
-    llm text,
-    metadata jsonb NOT NULL,
-    confidence real,
-    prompt_digest bytea NOT NULL,
-    idempotency_key bytea UNIQUE,
-    excerpt text NOT NULL,
-    search_text text NOT NULL,
-    request text NOT NULL,
-    reply text NOT NULL
-);
-CREATE INDEX ON explanations (created_at);
-CREATE INDEX ON explanations USING gin (metadata jsonb_path_ops);
-
 CREATE TABLE datasets (
     name text PRIMARY KEY,
     created_at timestamptz NOT NULL DEFAULT now()
@@ -45,6 +27,46 @@ CREATE TABLE pair_sources (
 CREATE INDEX ON pair_sources (pair_id);
 CREATE INDEX ON pair_sources (explanation_id);
 CREATE INDEX ON pair_sources USING gin (metadata jsonb_path_ops);
+
+-- A record is three rows. Lists and aggregates scan this one, so it is kept narrow.
+CREATE TABLE explanations (
+    id uuid PRIMARY KEY,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    answered_at timestamptz NOT NULL,
+    model_name text NOT NULL,
+    model_version text NOT NULL,
+    llm text,
+    -- What an `explain` job made it from. It is erased with that pair, but outlives the dataset.
+    dataset text,
+    pair_id bigint REFERENCES pairs ON DELETE SET NULL,
+    metadata jsonb NOT NULL,
+    confidence real,
+    mean_confidence real,
+    support real,
+    -- Hashes and scores, never text: see src/store/facts.rs.
+    sentences bytea NOT NULL,
+    prompt_digest bytea NOT NULL,
+    idempotency_key bytea,
+    excerpt text NOT NULL
+) WITH (toast_tuple_target = 8160);
+CREATE INDEX ON explanations (created_at);
+CREATE INDEX ON explanations (answered_at);
+CREATE INDEX ON explanations USING gin (metadata jsonb_path_ops);
+CREATE UNIQUE INDEX ON explanations (idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE UNIQUE INDEX ON explanations (pair_id, model_name, model_version) WHERE pair_id IS NOT NULL;
+
+-- Searched by scanning, so left uncompressed. A trigram index would slow every /explain.
+CREATE TABLE explanation_texts (
+    id uuid PRIMARY KEY REFERENCES explanations ON DELETE CASCADE,
+    search_text text NOT NULL
+) WITH (toast_tuple_target = 8160);
+ALTER TABLE explanation_texts ALTER search_text SET STORAGE EXTERNAL;
+
+CREATE TABLE explanation_bodies (
+    id uuid PRIMARY KEY REFERENCES explanations ON DELETE CASCADE,
+    request text NOT NULL,
+    reply text NOT NULL
+);
 
 -- The LLM's reply to a pair's prompt without the `removed` sentences.
 CREATE TABLE groundings (
@@ -131,7 +153,10 @@ CREATE TABLE workers (
 CREATE TABLE daily_spending (
     day date PRIMARY KEY,
     calls bigint NOT NULL DEFAULT 0,
-    tokens bigint NOT NULL DEFAULT 0
+    tokens bigint NOT NULL DEFAULT 0,
+    -- The limits under which the day's last call was made.
+    max_calls bigint NOT NULL,
+    max_tokens bigint NOT NULL
 );
 
 CREATE TABLE schedules (

@@ -13,7 +13,8 @@ use crate::{
     problem::{Code, Problem},
     store::{
         Database,
-        recorder::{Entry, Recorded, Recorder},
+        entry::Entry,
+        recorder::{Recorded, Recorder},
     },
     text::{Warning, WarningCode},
 };

@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 
-use super::terminal::{print, print_table};
+use super::{
+    coloured::harmless,
+    terminal::{print, print_table},
+};
 use crate::{
     explain::Limits,
-    files, progress,
+    logs,
     store::{Database, audit::Filter, datasets, import},
 };
 
@@ -17,7 +20,8 @@ pub enum Dataset {
     /// Add the pairs in files, creating the dataset if need be
     Import {
         name: String,
-        /// JSON Lines, or folders of such files; - is standard input
+        /// Logs, or folders of them; - is standard input. JSON Lines, JSON, CSV, TSV, OpenAI's chat
+        /// and Batch files, OpenTelemetry and HC3 are told apart by their content
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// Accept prompts that have no response, for a collect job to answer
@@ -29,7 +33,7 @@ pub enum Dataset {
     /// Add pairs from the audit record
     Fill {
         name: String,
-        /// Only records made at or after this time (RFC 3339)
+        /// Only records answered at or after this time (RFC 3339)
         #[arg(long)]
         since: Option<DateTime<Utc>>,
         /// Only records that name this LLM
@@ -80,24 +84,16 @@ async fn import_files(
     allow_prompts: bool,
     limits: Limits,
 ) -> Result<()> {
-    let (paths, mut rejected) = (files::expand(paths)?, 0);
-    ensure!(!paths.is_empty(), "found no .jsonl or .json files");
-    for path in paths {
-        let (shown, size) =
-            (path.display().to_string(), path.metadata().map_or(0, |file| file.len()));
-        let reader = progress::bytes(&shown, size).wrap_read(files::open(&path)?);
-        let imported = import::from_reader(database, name, reader, allow_prompts, limits)
-            .await
-            .context(shown.clone())?;
-        for import::Rejected { line, detail } in &imported.rejected {
-            eprintln!("{shown}, line {line}: {detail}");
+    let sources = logs::sources(paths, true)?;
+    let imported = import::from_logs(database, name, sources, allow_prompts, limits).await?;
+    for (kind, remarks) in [("note: ", &imported.notes), ("", &imported.rejected)] {
+        for import::Remark { file, line, detail } in remarks {
+            let file = file.as_deref().unwrap_or_default();
+            eprintln!("{}", harmless(&format!("{file}, line {line}: {kind}{detail}")));
         }
-        print(format!(
-            "{shown}: {} added, {} duplicates, {} rejected",
-            imported.added, imported.duplicates, imported.rejected_count
-        ))?;
-        rejected += imported.rejected_count;
     }
+    let import::Imported { added, duplicates, rejected_count: rejected, .. } = imported;
+    print(format!("{name}: {added} added, {duplicates} duplicates, {rejected} rejected"))?;
     ensure!(rejected == 0, "{rejected} line(s) were rejected; the others are stored");
     Ok(())
 }

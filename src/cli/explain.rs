@@ -1,25 +1,47 @@
 //! `esci explain`.
 
 use std::{
-    io::{self, Write},
+    collections::BTreeSet,
+    env,
+    io::{self, IsTerminal},
     path::PathBuf,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::options::Runtime;
+use super::{
+    coloured::{Coloured, harmless},
+    options::Runtime,
+    terminal::print,
+};
 use crate::{
     catalog::Catalog,
     explain::{Allowance, ExplainRequest, Explanation, Limits, Prepared},
-    files,
-    problem::{Problem, parse_object},
+    logs::{self, Fields, Found, Place},
+    problem::{Problem, abridge, parse_object},
 };
+
+/// Datasets use these; an explanation has no need of them.
+const UNREMARKED: [&str; 4] = ["answered_at", "human_responses", "other_responses", "sampled_responses"];
+const MOST_NOTES: usize = 20;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// One line for each pair, as POST /explain answers
+    Json,
+    /// Sentences, coloured unless NO_COLOR is set
+    Text,
+}
 
 #[derive(clap::Args)]
 pub struct Explain {
-    /// A request as POST /explain takes it, or JSON Lines of them; - is standard input
-    file: PathBuf,
+    /// Requests as POST /explain takes them, or logs in any format that datasets take; - is standard input
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// What to print [default: text on a terminal, json anywhere else]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
     /// A bundle's folder, to use in place of the built-in model
     #[arg(long, env = "ESCI_BUNDLE")]
     bundle: Option<PathBuf>,
@@ -29,39 +51,75 @@ pub struct Explain {
     limits: Limits,
 }
 
+/// Says each thing once, on standard error.
+#[derive(Default)]
+struct Notes(BTreeSet<String>);
+
+impl Notes {
+    fn say(&mut self, place: &Place, note: String) {
+        if self.0.len() < MOST_NOTES && self.0.insert(note.clone()) {
+            eprintln!("{}", harmless(&format!("{place}: note: {note}")));
+        }
+    }
+}
+
 impl Explain {
-    /// Prints one line for each request, in order. A bad request gets an error line.
+    /// Answers each pair in order. In JSON, a bad one gets an error line.
     pub fn run(self) -> Result<()> {
-        let records = files::records(files::open(&self.file)?);
+        let sources = logs::sources(&self.files, false)?;
         let catalog = Catalog::load(self.runtime.loader()?, self.bundle.as_deref())?;
-        let (mut out, mut total, mut failed) = (io::stdout().lock(), 0, 0);
-        for record in records {
-            let record = record.with_context(|| format!("cannot read {}", self.file.display()))?;
-            let line = match self.explain(&record.json, &catalog) {
-                Ok(explanation) => serde_json::to_string(&explanation)?,
-                Err(problem) => {
-                    eprintln!("{}, line {}: {problem}", self.file.display(), record.line);
-                    failed += 1;
-                    json!({"error": problem}).to_string()
+        let text = self.format.map_or(io::stdout().is_terminal(), |format| format == Format::Text);
+        let colour = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let (mut total, mut failed, mut notes) = (0, 0, Notes::default());
+        logs::read(sources, &mut |place, found| {
+            let request = match found {
+                Found::Pair(fields) => request(fields, &catalog, |note| notes.say(&place, note)),
+                Found::Bad(problem) => Err(problem),
+                Found::Note(note) => {
+                    notes.say(&place, note);
+                    return Ok(());
                 }
             };
-            writeln!(out, "{line}")?;
             total += 1;
-        }
-        ensure!(total > 0, "{} holds no requests", self.file.display());
+            match request.and_then(|request| self.explain(request, &catalog, text)) {
+                Ok(explanation) if text => print(Coloured { heading: place.to_string(), explanation: &explanation, colour }),
+                Ok(explanation) => print(serde_json::to_string(&explanation)?),
+                Err(problem) => {
+                    eprintln!("{}", harmless(&format!("{place}: {problem}")));
+                    failed += 1;
+                    if text { Ok(()) } else { print(json!({"error": problem})) }
+                }
+            }
+        })?;
+        ensure!(total > 0, "the input holds no requests");
         ensure!(failed == 0, "{failed} of {total} requests failed");
         Ok(())
     }
 
-    fn explain(&self, json: &str, catalog: &Catalog) -> Result<Explanation, Problem> {
-        let request: ExplainRequest = parse_object(json.as_bytes())?;
+    fn explain(&self, request: ExplainRequest, catalog: &Catalog, in_full: bool) -> Result<Explanation, Problem> {
         let (model, compact) =
             (catalog.find_local(request.model.as_deref())?, request.compact.unwrap_or(false));
         let mut explanation =
             Prepared::new(request, model, &mut Allowance::new(self.limits))?.explain()?;
-        if compact {
+        if compact && !in_full {
             explanation.compact();
         }
         Ok(explanation)
     }
+}
+
+/// Logs carry fields of their own, so here an unknown one is remarked on and not refused.
+fn request(mut fields: Fields, catalog: &Catalog, mut note: impl FnMut(String)) -> Result<ExplainRequest, Problem> {
+    fields.retain(|name, _| {
+        if !logs::is_request_field(name) && !UNREMARKED.contains(&name.as_str()) {
+            note(format!("`{}` is no field of a request, and is ignored.", abridge(name)));
+        }
+        logs::is_request_field(name)
+    });
+    let mut request: ExplainRequest = parse_object(&serde_json::to_vec(&fields)?)?;
+    if request.messages.is_some() && catalog.find_local(request.model.as_deref()).is_err() {
+        note("`model` names no model of esci's, so it is taken for the LLM's name.".into());
+        request.model = None;
+    }
+    Ok(request)
 }

@@ -1,5 +1,6 @@
 //! The commands.
 
+mod coloured;
 mod database;
 mod dataset;
 mod eval;
@@ -33,7 +34,7 @@ enum Command {
     Serve(serve::Serve),
     /// Run a worker alone
     Worker(worker::WorkerAlone),
-    /// Explain the requests in a file, with no server
+    /// Explain the requests or logs in files, with no server
     Explain(explain::Explain),
     /// Train a model on files of pairs
     Train(train::Train),

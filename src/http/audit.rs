@@ -17,8 +17,7 @@ use crate::store::{
     (status = 200, description = "One page", body = Page<RecordSummary>),
 ))]
 pub async fn list_explanations(Db(database): Db, mut query: Parameters) -> Result<Response> {
-    let metadata = Some(query.take_metadata()?).filter(|metadata| !metadata.is_empty());
-    let (filter, paging) = (Filter { metadata, ..query.take()? }, query.take()?);
+    let (filter, paging) = (query.take_filter()?, query.take()?);
     query.finish()?;
     reply(audit::list(&database, &filter, paging).await?).await
 }

@@ -15,6 +15,7 @@ use super::{
     extract::{Db, Parameters},
 };
 use crate::{
+    logs::Source,
     service::Service,
     store::{
         Page, Result,
@@ -59,8 +60,9 @@ pub async fn delete_dataset(Db(database): Db, Path(name): Path<String>) -> Resul
 
 /// Add pairs to a dataset, creating it if need be
 ///
-/// Each line is a pair in any form that /explain takes, and may also have `human_responses` and
-/// `other_responses`. A bad line spoils no other.
+/// The format is told from the content, whatever the content type: JSON Lines of pairs in any form
+/// that /explain takes, a JSON array, CSV or TSV, OpenAI chat logs, Batch input followed by its
+/// output, OpenTelemetry GenAI spans, or HC3. A bad line spoils no other.
 #[utoipa::path(post, path = "/datasets/{name}/pairs", tag = "datasets", params(Upload),
     request_body(content = String, content_type = "application/x-ndjson"),
     responses((status = 200, description = "What became of the lines", body = Imported)),
@@ -79,10 +81,8 @@ pub async fn add_pairs(
         bytes += chunk.len();
         limits.check_upload(bytes).map(|()| chunk).map_err(io::Error::other)
     });
-    let reader = SyncIoBridge::new(StreamReader::new(chunks));
-    import::from_reader(&database, &name, reader, allow_prompts == Some(true), limits)
-        .await
-        .map(Json)
+    let source = Source { name: None, reader: Box::new(SyncIoBridge::new(StreamReader::new(chunks))) };
+    Ok(Json(import::from_logs(&database, &name, [Ok(source)], allow_prompts == Some(true), limits).await?))
 }
 
 /// Add the audit record's matching pairs to a dataset

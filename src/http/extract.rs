@@ -19,7 +19,7 @@ use utoipa::{
 use crate::{
     problem::{Code, Problem, abridge},
     service::Service,
-    store::{Database, Metadata},
+    store::{Database, Metadata, audit::Filter},
 };
 
 /// The database, if it is there and answering.
@@ -92,6 +92,11 @@ impl Parameters {
                 abridge(&error.inner().to_string())
             ))
         })
+    }
+
+    pub fn take_filter(&mut self) -> Result<Filter, Problem> {
+        let metadata = Some(self.take_metadata()?).filter(|metadata| !metadata.is_empty());
+        Ok(Filter { metadata, ..self.take()? })
     }
 
     /// Those of the form `metadata[key]` or `metadata.key`.

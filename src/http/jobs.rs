@@ -8,6 +8,7 @@ use super::{
 };
 use crate::store::{
     Page, Paging, Result,
+    budget::{self, Spending},
     job_spec::JobSpec,
     jobs::{self, Job, JobState},
 };
@@ -60,4 +61,12 @@ pub async fn get_job(Db(database): Db, Path(id): Path<String>) -> Result<Json<Jo
 ))]
 pub async fn cancel_job(Db(database): Db, Path(id): Path<String>) -> Result<Json<Job>> {
     jobs::cancel(&database, parse_id(&id)?).await.map(Json)
+}
+
+/// List what was sent to the LLM each day, beside the daily budget
+#[utoipa::path(get, path = "/spending", tag = "jobs", responses(
+    (status = 200, description = "The last 30 days that had a call, newest first", body = Page<Spending>),
+))]
+pub async fn list_spending(Db(database): Db) -> Result<Json<Page<Spending>>> {
+    budget::spending(&database).await.map(Page::whole).map(Json)
 }

@@ -1,16 +1,20 @@
 //! The HTTP API. Handlers parse, call and reply.
 
+mod aggregates;
 mod audit;
 mod body;
 mod datasets;
 mod errors;
 mod explain;
+mod export;
 mod extract;
 mod jobs;
 mod models;
 mod observe;
 mod operations;
+mod page;
 mod schedules;
+mod sheet;
 mod specification;
 
 use std::sync::Arc;
@@ -34,6 +38,11 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(explain::explain_batch))
         .routes(routes!(audit::list_explanations, audit::erase_explanations))
         .routes(routes!(audit::get_explanation, audit::erase_explanation))
+        .routes(routes!(export::export_explanations))
+        .routes(routes!(aggregates::rank_influence))
+        .routes(routes!(aggregates::find_unused))
+        .routes(routes!(aggregates::find_unsupported))
+        .routes(routes!(aggregates::count_volume))
         .routes(routes!(datasets::list_datasets))
         .routes(routes!(datasets::get_dataset, datasets::delete_dataset))
         .routes(routes!(datasets::add_pairs))
@@ -41,6 +50,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(jobs::list_jobs, jobs::submit_job))
         .routes(routes!(jobs::get_job))
         .routes(routes!(jobs::cancel_job))
+        .routes(routes!(jobs::list_spending))
         .routes(routes!(schedules::list_schedules, schedules::create_schedule))
         .routes(routes!(schedules::delete_schedule))
         .routes(routes!(models::list_models))
@@ -53,7 +63,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
 }
 
 pub fn router(service: Arc<Service>) -> Router {
-    let routes = Router::from(routes()).merge(specification::browser());
+    let routes = Router::from(routes()).merge(specification::browser()).merge(page::routes());
     with_layers(
         routes.layer(DefaultBodyLimit::max(service.limits.max_body_bytes)).with_state(service),
     )

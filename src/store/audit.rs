@@ -3,79 +3,29 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
-use sqlx::{FromRow, Postgres, QueryBuilder};
-use utoipa::{IntoParams, ToSchema};
+use sqlx::FromRow;
+use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{
-    Database, Metadata, Page, Paging, Result, metadata_json, recorder::searchable, without_nul,
-};
+pub use super::filter::Filter;
+use super::{Database, Metadata, Page, Paging, Result};
 use crate::{
     blocking,
     explain::{ExplainRequest, Explanation, ModelVersion},
     problem::{Code, Problem},
 };
 
-/// Which records. All that are given must hold.
-#[derive(Clone, Debug, Default, Deserialize, ToSchema, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct Filter {
-    /// Made at or after this time (RFC 3339).
-    pub since: Option<DateTime<Utc>>,
-    /// Made before this time.
-    pub until: Option<DateTime<Utc>>,
-    /// `name` or `name@version`.
-    pub model: Option<String>,
-    pub llm: Option<String>,
-    /// In the prompt or the response, in any letter case.
-    pub text: Option<String>,
-    /// With a target whose confidence is at most this.
-    pub max_confidence: Option<f32>,
-    /// Having all of these, as in `metadata[user]=7`.
-    #[param(style = DeepObject, explode, value_type = Option<std::collections::BTreeMap<String, String>>)]
-    #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
-    pub metadata: Option<Metadata>,
-}
-
-impl Filter {
-    /// A query for `columns` of the records that match, open to more conditions.
-    pub(super) fn select(&self, columns: &'static str) -> QueryBuilder<Postgres> {
-        let mut query = QueryBuilder::new(format!("SELECT {columns} FROM explanations WHERE true"));
-        if let Some(since) = self.since {
-            query.push(" AND created_at >= ").push_bind(since);
-        }
-        if let Some(until) = self.until {
-            query.push(" AND created_at < ").push_bind(until);
-        }
-        if let Some(model) = &self.model {
-            query
-                .push(" AND ")
-                .push_bind(without_nul(model))
-                .push(" IN (model_name, model_name || '@' || model_version)");
-        }
-        if let Some(llm) = &self.llm {
-            query.push(" AND llm = ").push_bind(without_nul(llm));
-        }
-        if let Some(text) = &self.text {
-            query.push(" AND strpos(search_text, ").push_bind(searchable(text)).push(") > 0");
-        }
-        if let Some(confidence) = self.max_confidence {
-            query.push(" AND confidence <= ").push_bind(confidence);
-        }
-        if let Some(metadata) = &self.metadata {
-            query.push(" AND metadata @> ").push_bind(metadata_json(metadata));
-        }
-        query
-    }
-}
+const READ_AT_ONCE: usize = 32;
 
 #[derive(Debug, Serialize, ToSchema, FromRow)]
 pub struct RecordSummary {
     pub id: Uuid,
     pub created_at: DateTime<Utc>,
+    /// The log's own time, for a record made from a dataset that has one. Otherwise `created_at`.
+    pub answered_at: DateTime<Utc>,
+    pub dataset: Option<String>,
     #[sqlx(json)]
     pub model: ModelVersion,
     pub llm: Option<String>,
@@ -94,11 +44,38 @@ pub struct Record {
     #[serde(flatten)]
     pub explanation: Explanation,
     pub created_at: DateTime<Utc>,
+    pub answered_at: DateTime<Utc>,
+    pub dataset: Option<String>,
     pub llm: Option<String>,
     #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub metadata: Metadata,
     #[schema(value_type = ExplainRequest)]
     pub request: Value,
+}
+
+#[derive(FromRow)]
+struct Stored {
+    id: Uuid,
+    created_at: DateTime<Utc>,
+    answered_at: DateTime<Utc>,
+    dataset: Option<String>,
+    request: String,
+    reply: String,
+}
+
+impl Stored {
+    fn parse(self) -> Result<Record> {
+        let ExplainRequest { llm, metadata, .. } = serde_json::from_str(&self.request)?;
+        Ok(Record {
+            explanation: Explanation { id: Some(self.id), ..serde_json::from_str(&self.reply)? },
+            created_at: self.created_at,
+            answered_at: self.answered_at,
+            dataset: self.dataset,
+            llm,
+            metadata: metadata.unwrap_or_default(),
+            request: serde_json::from_str(&self.request)?,
+        })
+    }
 }
 
 /// Newest first.
@@ -108,34 +85,41 @@ pub async fn list(
     paging: Paging,
 ) -> Result<Page<RecordSummary>> {
     let mut query = filter.select(
-        "id, created_at, jsonb_build_object('name', model_name, 'version', model_version) AS model,
-         llm, metadata, confidence, excerpt",
+        "id, created_at, answered_at, dataset, llm, metadata, confidence, excerpt,
+         jsonb_build_object('name', model_name, 'version', model_version) AS model",
     );
-    if let Some(cursor) = paging.cursor {
-        query.push(" AND id < ").push_bind(cursor);
-    }
-    query.push(" ORDER BY id DESC LIMIT ").push_bind(paging.rows()?);
-    let items = query.build_query_as().fetch_all(database.pool()).await?;
+    paging.apply(&mut query)?;
+    let items = query.build_query_as().persistent(false).fetch_all(database.pool()).await?;
     Ok(Page::cut(items, paging.rows()?, |item: &RecordSummary| item.id))
 }
 
 pub async fn fetch(database: &Database, id: Uuid) -> Result<Record> {
-    let query = sqlx::query_as("SELECT created_at, request, reply FROM explanations WHERE id = $1")
-        .bind(id);
-    let row = query.fetch_optional(database.pool()).await?;
-    let (created_at, request, reply): (_, String, String) = row.ok_or_else(|| not_found(id))?;
-    blocking::run(move || {
-        let ExplainRequest { llm, metadata, .. } = serde_json::from_str(&request)?;
-        let explanation = Explanation { id: Some(id), ..serde_json::from_str(&reply)? };
-        Ok(Record {
-            explanation,
-            created_at,
-            llm,
-            metadata: metadata.unwrap_or_default(),
-            request: serde_json::from_str(&request)?,
-        })
-    })
-    .await
+    let mut found = read(database, &[id], Some).await?;
+    found.pop().ok_or_else(|| not_found(id))
+}
+
+/// What `extract` makes of each of these records that still exists, newest first. Records can run
+/// to megabytes, so only a few are held at once, and `extract` runs off tokio's threads.
+pub async fn read<T: Send + 'static, I: IntoIterator<Item = T>>(
+    database: &Database,
+    ids: &[Uuid],
+    extract: impl Fn(Record) -> I + Clone + Send + 'static,
+) -> Result<Vec<T>> {
+    let query = "SELECT id, created_at, answered_at, dataset, request, reply
+        FROM explanations JOIN explanation_bodies USING (id) WHERE id = ANY($1) ORDER BY id DESC";
+    let (mut ids, mut all) = (ids.to_vec(), Vec::new());
+    ids.sort_unstable_by(|a, b| b.cmp(a));
+    ids.dedup();
+    for ids in ids.chunks(READ_AT_ONCE) {
+        let rows: Vec<Stored> = sqlx::query_as(query).bind(ids).fetch_all(database.pool()).await?;
+        let extract = extract.clone();
+        let extended = blocking::run(move || {
+            rows.into_iter().try_for_each(|row| row.parse().map(|it| all.extend(extract(it))))?;
+            Result::Ok(all)
+        });
+        all = extended.await?;
+    }
+    Ok(all)
 }
 
 pub(super) fn not_found(id: Uuid) -> Problem {

@@ -5,7 +5,7 @@ use chrono::NaiveDate;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Result, lease::Lease};
+use super::{Database, Result, lease::Lease};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
@@ -25,6 +25,23 @@ pub enum Limit {
     DailyTokens,
 }
 
+/// What all workers together sent to the LLM on one day (UTC).
+#[derive(Debug, Serialize, ToSchema, sqlx::FromRow)]
+pub struct Spending {
+    pub day: NaiveDate,
+    pub calls: i64,
+    pub tokens: i64,
+    /// The daily budget under which its last call was made.
+    pub max_calls: i64,
+    pub max_tokens: i64,
+}
+
+/// The last 30 days that had a call, newest first.
+pub async fn spending(database: &Database) -> Result<Vec<Spending>> {
+    let query = sqlx::query_as("SELECT * FROM daily_spending ORDER BY day DESC LIMIT 30");
+    Ok(query.fetch_all(database.pool()).await?)
+}
+
 pub struct Reservation {
     day: NaiveDate,
     tokens: u64,
@@ -39,13 +56,16 @@ pub async fn reserve(
     let query = "WITH job AS (
             UPDATE jobs SET calls = calls + 1, tokens = tokens + $2 WHERE id = $1 RETURNING calls, tokens
         ), today AS (
-            INSERT INTO daily_spending AS spent VALUES ((now() AT TIME ZONE 'UTC')::date, 1, $2)
-            ON CONFLICT (day) DO UPDATE SET calls = spent.calls + 1, tokens = spent.tokens + $2
+            INSERT INTO daily_spending AS spent VALUES ((now() AT TIME ZONE 'UTC')::date, 1, $2, $3, $4)
+            ON CONFLICT (day) DO UPDATE SET calls = spent.calls + 1, tokens = spent.tokens + $2,
+                max_calls = $3, max_tokens = $4
             RETURNING day, calls, tokens
         ) SELECT day, ARRAY[job.calls, job.tokens, today.calls, today.tokens] FROM job, today";
     let (day, totals): (NaiveDate, Vec<i64>) = sqlx::query_as(query)
         .bind(lease.job)
         .bind(tokens as i64)
+        .bind(i64::try_from(budget.daily_calls).unwrap_or(i64::MAX))
+        .bind(i64::try_from(budget.daily_tokens).unwrap_or(i64::MAX))
         .fetch_one(&mut *transaction)
         .await?;
     let limits = [

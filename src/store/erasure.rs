@@ -1,6 +1,6 @@
 //! Deletes records together with every copy of their prompts.
 //!
-//! Groundings and cached replies go with their pair, by foreign key.
+//! Groundings and cached replies go with their pair, and a record's text with it, by foreign key.
 
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -58,11 +58,17 @@ async fn erase(
             .await?,
     );
     loop {
-        let delete = sqlx::query("DELETE FROM pairs WHERE prompt_digest = ANY($1)").bind(&prompts);
-        match delete.execute(&mut *transaction).await?.rows_affected() {
-            0 => break,
-            count => erased.pairs += count,
+        let lock = "SELECT id FROM pairs WHERE prompt_digest = ANY($1) ORDER BY id FOR UPDATE";
+        let pairs: Vec<i64> =
+            sqlx::query_scalar(lock).bind(&prompts).fetch_all(&mut *transaction).await?;
+        if pairs.is_empty() {
+            break;
         }
+        // A job's record has only the metadata of the first line that gave its pair.
+        let made = sqlx::query("DELETE FROM explanations WHERE pair_id = ANY($1)").bind(&pairs);
+        erased.explanations += made.execute(&mut *transaction).await?.rows_affected() as usize;
+        let delete = sqlx::query("DELETE FROM pairs WHERE id = ANY($1)").bind(&pairs);
+        erased.pairs += delete.execute(&mut *transaction).await?.rows_affected();
     }
     transaction.commit().await?;
     Ok(erased)

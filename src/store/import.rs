@@ -1,6 +1,4 @@
-//! Fills a dataset, from a file or from the audit record. Doing either again adds nothing twice.
-
-use std::io::{self, Read};
+//! Fills a dataset, from logs or from the audit record. Doing either again adds nothing twice.
 
 use serde::Serialize;
 use sqlx::PgConnection;
@@ -16,9 +14,9 @@ use super::{
 use crate::{
     blocking,
     explain::Limits,
-    files,
+    logs::{self, Fields, Found, Place, Source},
     model::check_name,
-    problem::{Code, Problem},
+    problem::Problem,
     text::Offsets,
     train::{Logged, Pair},
 };
@@ -31,14 +29,30 @@ pub struct Imported {
     pub added: usize,
     pub duplicates: usize,
     /// The first 1,000 lines that were left out.
-    pub rejected: Vec<Rejected>,
+    pub rejected: Vec<Remark>,
     pub rejected_count: usize,
+    /// What was passed over in lines that were otherwise read, each at its first line.
+    pub notes: Vec<Remark>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-pub struct Rejected {
+pub struct Remark {
+    /// An upload has none.
+    #[serde(skip)]
+    pub file: Option<std::sync::Arc<str>>,
     pub line: usize,
     pub detail: String,
+}
+
+impl Remark {
+    fn new(Place { file, line }: Place, detail: String) -> Self {
+        Self { file, line, detail }
+    }
+}
+
+enum Line {
+    Pair(Result<NewPair>),
+    Note(String),
 }
 
 impl Imported {
@@ -46,56 +60,66 @@ impl Imported {
         *(if new { &mut self.added } else { &mut self.duplicates }) += 1;
     }
 
-    fn reject(&mut self, line: usize, problem: Problem) {
+    fn reject(&mut self, place: Place, problem: Problem) {
         self.rejected_count += 1;
         if self.rejected.len() < LISTED_REJECTIONS {
-            self.rejected.push(Rejected { line, detail: problem.detail });
+            self.rejected.push(Remark::new(place, problem.detail));
         }
     }
 }
 
-/// Streams `reader`, so that memory stays bounded. If reading fails, the pairs before it stay.
-pub async fn from_reader(
+/// Streams the logs, so that memory stays bounded. If reading fails, the pairs before it stay.
+pub async fn from_logs(
     database: &Database,
     dataset: &str,
-    reader: impl Read + Send + 'static,
+    sources: impl IntoIterator<Item = anyhow::Result<Source>> + Send + 'static,
     allow_prompts: bool,
     limits: Limits,
-) -> Result<Imported> {
+) -> anyhow::Result<Imported> {
     check_name("The dataset's name", dataset)?;
     let (sender, mut receiver) = mpsc::channel(PAIRS_PER_COMMIT);
     let parsing = tokio::task::spawn_blocking(move || {
-        for record in files::records(reader) {
-            let record = record.map_err(unreadable)?;
-            if sender
-                .blocking_send((record.line, parse(&record.json, allow_prompts, limits)))
-                .is_err()
-            {
-                break;
-            }
-        }
-        Ok(())
+        logs::read(sources, &mut |place, found| {
+            let line = match found {
+                Found::Pair(fields) => Line::Pair(parse(&fields, allow_prompts, limits)),
+                Found::Bad(problem) => Line::Pair(Err(problem)),
+                Found::Note(note) => Line::Note(note),
+            };
+            sender.blocking_send((place, line)).map_err(|_| anyhow::anyhow!("the import has ended"))
+        })
     });
     let (mut imported, mut lines) = (Imported::default(), Vec::new());
     while receiver.recv_many(&mut lines, PAIRS_PER_COMMIT).await > 0 {
-        let mut transaction = database.pool().begin().await?;
-        for (at, (line, pair)) in lines.drain(..).enumerate() {
-            if at == 0 {
-                claim(&mut transaction, dataset).await?;
-            }
-            match pair {
-                Ok(pair) => imported.count(pair.insert(&mut transaction, dataset, None).await?),
-                Err(problem) => imported.reject(line, problem),
-            }
-        }
-        transaction.commit().await?;
+        store(database, dataset, lines.drain(..), &mut imported).await?;
     }
-    parsing.await.map_err(Problem::internal)?.and_then(|()| match imported {
-        Imported { added: 0, duplicates: 0, rejected_count: 0, .. } => Err(Problem::invalid(
-            "There are no pairs in it. Send JSON Lines with `prompt` and `response`.",
-        )),
-        imported => Ok(imported),
-    })
+    parsing.await??;
+    if imported.added + imported.duplicates + imported.rejected_count == 0 {
+        let note = imported.notes.first().map_or("Give a log of prompts and responses.", |note| &note.detail);
+        anyhow::bail!(Problem::invalid(format!("There are no pairs in it. {note}")));
+    }
+    Ok(imported)
+}
+
+async fn store(
+    database: &Database,
+    dataset: &str,
+    lines: impl Iterator<Item = (Place, Line)>,
+    imported: &mut Imported,
+) -> Result<()> {
+    let mut pairs = Vec::new();
+    for (place, line) in lines {
+        match line {
+            Line::Pair(Ok(pair)) => pairs.push(pair),
+            Line::Pair(Err(problem)) => imported.reject(place, problem),
+            Line::Note(note) => imported.notes.push(Remark::new(place, note)),
+        }
+    }
+    let mut transaction = database.pool().begin().await?;
+    claim(&mut transaction, dataset).await?;
+    for pair in pairs {
+        imported.count(pair.insert(&mut transaction, dataset, None).await?);
+    }
+    Ok(transaction.commit().await?)
 }
 
 /// Creates the dataset, and takes turns with other imports: two that added the same pairs in
@@ -109,15 +133,10 @@ async fn claim(connection: &mut PgConnection, dataset: &str) -> Result<()> {
     Ok(())
 }
 
-fn unreadable(error: io::Error) -> Problem {
-    error.downcast().unwrap_or_else(|error| {
-        Problem::new(Code::BadRequest, format!("Cannot read the pairs: {error}."))
-    })
-}
-
-fn parse(json: &str, allow_prompts: bool, limits: Limits) -> Result<NewPair> {
+fn parse(fields: &Fields, allow_prompts: bool, limits: Limits) -> Result<NewPair> {
+    let json = serde_json::to_string(fields)?;
     limits.check_bytes(json.len())?;
-    let pair = Logged::parse(json)?;
+    let pair = Logged::parse(&json)?;
     if pair.response.is_none() && !allow_prompts {
         return Err(Problem::invalid(
             "`response` is missing. To add prompts for a collect job to answer, set `allow_prompts`.",
@@ -136,14 +155,14 @@ pub async fn from_audit(database: &Database, dataset: &str, filter: &Filter) -> 
     loop {
         let mut transaction = database.pool().begin().await?;
         claim(&mut transaction, dataset).await?;
-        let mut query = filter.select("id, request");
+        let mut query = filter.select("id, (SELECT request FROM explanation_bodies WHERE id = explanations.id)");
         // The lock makes an erasure of these records wait, and then find their copies.
         query
             .push(" AND id > ")
             .push_bind(cursor)
             .push(format!(" ORDER BY id LIMIT {PAIRS_PER_COMMIT} FOR KEY SHARE"));
         let records: Vec<(Uuid, String)> =
-            query.build_query_as().fetch_all(&mut *transaction).await?;
+            query.build_query_as().persistent(false).fetch_all(&mut *transaction).await?;
         let convert =
             |(id, request): (Uuid, String)| Ok((id, NewPair::new(&Logged::parse(&request)?)?));
         let pairs =

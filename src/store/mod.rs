@@ -1,10 +1,15 @@
 //! All that is kept in Postgres.
 
+pub mod aggregates;
 pub mod audit;
 pub mod budget;
 mod database;
 pub mod datasets;
+pub mod entry;
 pub mod erasure;
+pub mod explained;
+mod facts;
+mod filter;
 pub mod groundings;
 pub mod import;
 pub mod job_spec;

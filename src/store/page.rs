@@ -1,4 +1,5 @@
 use serde::{Deserialize, Serialize};
+use sqlx::{Postgres, QueryBuilder};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
@@ -38,6 +39,15 @@ impl<T> Page<T> {
 }
 
 impl Paging {
+    /// Ends a query for records.
+    pub(super) fn apply(self, query: &mut QueryBuilder<Postgres>) -> Result<()> {
+        if let Some(cursor) = self.cursor {
+            query.push(" AND id < ").push_bind(cursor);
+        }
+        query.push(" ORDER BY id DESC LIMIT ").push_bind(self.rows()?);
+        Ok(())
+    }
+
     /// How many rows to fetch: one more than the page holds.
     pub(super) fn rows(self) -> Result<i64> {
         match self.limit.unwrap_or(50) {

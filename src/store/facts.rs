@@ -1,0 +1,139 @@
+//! What aggregates need of an explanation. It is worked out once, and stored in the record's own
+//! row, so that storing touches no shared counter and deleting a record leaves nothing behind.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
+
+use crate::{
+    explain::{Explanation, SentenceSpan},
+    text::split::is_visible,
+};
+
+/// A stored [`Usage`]: its key, selected, its source, and its score in 65,535ths, big-endian.
+const USAGE_BYTES: usize = 12;
+
+/// Stands for a prompt sentence, however its white space falls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct SentenceKey(u64);
+
+/// Where in a prompt a sentence is. A plain prompt counts as `user`, and `developer` as `system`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    // The numbers are stored.
+    User = 0,
+    System = 1,
+    Assistant = 2,
+    Tool = 3,
+    Document = 4,
+}
+
+/// What one record made of one prompt sentence.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub key: SentenceKey,
+    pub selected: bool,
+    pub source: u8,
+    /// Its mean over the targets that are not fillers.
+    pub score: f32,
+}
+
+impl SentenceKey {
+    pub fn of(text: &str) -> Self {
+        let digest = Sha256::digest(Vec::from_iter(text.split_whitespace()).join(" "));
+        Self(digest.iter().take(8).fold(0, |key, &byte| key << 8 | u64::from(byte)))
+    }
+
+    /// The bytes that a record holds if it selected this sentence.
+    pub fn when_selected(self) -> Vec<u8> {
+        [&self.0.to_be_bytes()[..], &[1]].concat()
+    }
+}
+
+impl From<SentenceKey> for String {
+    fn from(key: SentenceKey) -> Self {
+        format!("{:016x}", key.0)
+    }
+}
+
+impl TryFrom<String> for SentenceKey {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&text, 16).map(Self).map_err(|_| "expected a `key` from an aggregate")
+    }
+}
+
+impl Source {
+    pub fn of(sentence: &SentenceSpan) -> Self {
+        match (&sentence.origin.document, sentence.origin.role.as_deref()) {
+            (Some(_), _) => Self::Document,
+            (_, Some("system" | "developer")) => Self::System,
+            (_, Some("assistant")) => Self::Assistant,
+            (_, Some("tool" | "function")) => Self::Tool,
+            _ => Self::User,
+        }
+    }
+}
+
+/// For each target that is not a filler: its sentences, scores, selection and confidence.
+fn targets(explanation: &Explanation) -> impl Iterator<Item = (&[usize], &[f32], &[usize], f32)> {
+    explanation.attributions.iter().filter(|it| !it.filler).filter_map(|it| {
+        Some((&it.target[..], it.scores.as_deref()?, &it.selected[..], it.confidence))
+    })
+}
+
+/// One [`Usage`] for each distinct sentence. With `restricted` candidates, those that could not
+/// be named are left out, or they would pass for unused.
+pub fn pack(explanation: &Explanation, restricted: bool) -> Vec<u8> {
+    let (count, sentences) = (targets(explanation).count(), &explanation.prompt_sentences);
+    let mut totals = vec![(0.0, false); sentences.len()];
+    for (_, scores, selected, _) in targets(explanation) {
+        totals.iter_mut().zip(scores).for_each(|(total, score)| total.0 += score / count as f32);
+        selected.iter().for_each(|&at| totals[at].1 = true);
+    }
+    let mut usages = BTreeMap::new();
+    for (sentence, (score, selected)) in sentences.iter().zip(totals) {
+        let text = sentence.text.as_deref().unwrap_or_default();
+        if count > 0 && is_visible(text) && !(restricted && score == 0.0) {
+            let (key, source) = (SentenceKey::of(text), Source::of(sentence) as u8);
+            let usage = usages.entry(key).or_insert(Usage { key, selected, source, score: 0.0 });
+            usage.selected |= selected;
+            usage.score += score;
+        }
+    }
+    let bytes = |Usage { key, selected, source, score }| {
+        let score = (score * f32::from(u16::MAX)).round() as u16;
+        key.0.to_be_bytes().into_iter().chain([selected.into(), source]).chain(score.to_be_bytes())
+    };
+    usages.into_values().flat_map(bytes).collect()
+}
+
+pub fn unpack(bytes: &[u8]) -> impl Iterator<Item = Usage> {
+    bytes.as_chunks::<USAGE_BYTES>().0.iter().map(|&[key @ .., selected, source, high, low]| Usage {
+        key: SentenceKey(u64::from_be_bytes(key)),
+        selected: selected == 1,
+        source,
+        score: f32::from(u16::from_be_bytes([high, low])) / f32::from(u16::MAX),
+    })
+}
+
+/// How far each target rests on a document or a tool result: its confidence, scaled down by as
+/// much as the best of those scores below the best sentence of all. None if the prompt has neither.
+pub fn supports(explanation: &Explanation) -> Vec<(&[usize], f32)> {
+    let is_evidence = |it: &SentenceSpan| matches!(Source::of(it), Source::Tool | Source::Document);
+    let evidence: Vec<bool> = explanation.prompt_sentences.iter().map(is_evidence).collect();
+    if !evidence.contains(&true) {
+        return Vec::new();
+    }
+    let supports = targets(explanation).map(|(target, scores, _, confidence)| {
+        let top = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+        let best = scores.iter().zip(&evidence).filter(|(_, is)| **is).map(|(score, _)| *score);
+        (target, confidence * best.fold(0.0, f32::max) / top)
+    });
+    supports.collect()
+}
