@@ -16,11 +16,10 @@ macro_rules! embed {
 }
 
 const FILES: &[(&str, &str)] = embed! {
-    "index.html" "icon.svg" "theme.css" "layout.css" "controls.css" "data.css" "explanation.css"
-    "main.js" "api.js" "dom.js" "format.js" "states.js" "dialog.js" "table.js" "chart.js"
-    "explain.js" "examples.js" "explanation.js" "heat-map.js" "curl.js"
-    "filters.js" "records.js" "record.js" "insights.js" "volume.js"
-    "datasets.js" "models.js" "jobs.js" "job.js" "report.js"
+    "index.html" "icon.svg" "page.css" "data.css"
+    "main.js" "api.js" "dom.js" "widgets.js" "states.js" "chart.js" "filters.js"
+    "explain.js" "examples.js" "explanation.js" "heat-map.js"
+    "records.js" "insights.js" "datasets.js" "models.js" "jobs.js" "report.js"
 };
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

@@ -1,0 +1,67 @@
+// Calls the public API, and asks for a key when the server wants one.
+
+import { h } from "./dom.js";
+import { field, quiet, row } from "./widgets.js";
+
+let asking;
+
+export const hasKey = () => sessionStorage.getItem("key") !== null;
+
+/** Resolves to whether a key was given. Calls that are refused together share one dialog. */
+function askForKey(reason) {
+  asking ??= new Promise((resolve) => {
+    const key = field("API key", { type: "password", required: true, pattern: " *[!-~]+ *" });
+    const onclose = () => {
+      if (dialog.returnValue) sessionStorage.setItem("key", key.control.value.trim());
+      resolve(Boolean(dialog.returnValue));
+      asking = undefined;
+      dialog.remove();
+    };
+    const dialog = h("dialog", { onclose, "aria-label": "A key is needed" },
+      h("form", { class: "card", method: "dialog" },
+        h("h2", {}, "A key is needed"), h("p", {}, reason), key, quiet("It is kept until this tab is closed."),
+        row(h("button", { type: "submit", value: "given" }, "Continue"),
+          h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"))));
+    document.body.append(dialog);
+    dialog.showModal();
+  });
+  return asking;
+}
+
+async function call(method, path, body) {
+  for (;;) {
+    const key = sessionStorage.getItem("key");
+    const headers = key ? { authorization: `Bearer ${key}` } : {};
+    const reply = await fetch(`.${path}`, { method, body, headers }).catch(() => {
+      throw new Error("The server cannot be reached.");
+    });
+    if (reply.ok) return reply;
+    const problem = await reply.json().catch(() => ({ detail: `The server answered ${reply.status}.` }));
+    const wantsKey = ["unauthorized", "missing_scope"].includes(problem.code);
+    const retry = wantsKey && (key !== sessionStorage.getItem("key") || (await askForKey(problem.detail)));
+    if (!retry) throw new Error(problem.detail);
+  }
+}
+
+/** Empty values are left out. */
+export function withQuery(path, query) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+  return given.size ? `${path}?${given}` : path;
+}
+
+export const get = async (path, query = {}) => (await call("GET", withQuery(path, query))).json();
+export const erase = async (path) => (await call("DELETE", path)).json();
+export const post = async (path, body) =>
+  (await call("POST", path, body instanceof Blob ? body : JSON.stringify(body))).json();
+
+export async function download(path, query) {
+  const href = URL.createObjectURL(await (await call("GET", withQuery(path, query))).blob());
+  h("a", { href, download: `${path.split("/").pop()}.${query.format}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export function go(path, query = {}) {
+  const hash = `#${withQuery(path, query)}`;
+  if (location.hash === hash) dispatchEvent(new HashChangeEvent("hashchange"));
+  else location.hash = hash;
+}

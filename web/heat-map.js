@@ -1,0 +1,26 @@
+import { h } from "./dom.js";
+import { percent, quiet, scrolls } from "./widgets.js";
+
+/** A larger matrix is drawn as a picture, which has no cost for each cell. */
+const MOST_CELLS = 3000;
+
+export function heatMap({ attributions, prompt_sentences: prompt }) {
+  if (attributions.length * prompt.length > MOST_CELLS) return picture(attributions, prompt);
+  const top = prompt.map(({ index, text }) => h("th", { scope: "col", title: text }, index));
+  const rows = attributions.map(({ target, scores, filler }) => h("tr", {},
+    h("th", { scope: "row" }, target.join(", ")),
+    scores.map((score) => h("td", { class: "warm", "--score": filler ? 0 : score }, filler ? "–" : percent(score)))));
+  return scrolls("Heat map", h("table", { class: "heat-map" }, h("tr", {}, h("td"), top), rows));
+}
+
+function picture(attributions, prompt) {
+  const [width, height] = [Math.min(prompt.length, 512), attributions.length];
+  const canvas = h("canvas", { width, height, role: "img", "aria-label": "Heat map" });
+  const context = canvas.getContext("2d");
+  context.fillStyle = "#d98a00";
+  attributions.forEach(({ scores, filler }, y) => scores.forEach((score, at) => {
+    context.globalAlpha = score;
+    if (!filler && score > 0.005) context.fillRect(Math.floor((at * width) / prompt.length), y, 1, 1);
+  }));
+  return [canvas, quiet("Choose an answer sentence to read its scores as numbers.")];
+}

@@ -1,0 +1,45 @@
+// Chooses the view from the address, so that every view and filter can be linked to.
+
+import { datasets } from "./datasets.js";
+import { fill, h } from "./dom.js";
+import { explain } from "./explain.js";
+import { insights } from "./insights.js";
+import { job, jobs } from "./jobs.js";
+import { models } from "./models.js";
+import { record, records } from "./records.js";
+import { stack } from "./widgets.js";
+
+const VIEWS = new Map(Object.entries({
+  explain, records, "records/": record, insights, datasets, models, jobs, "jobs/": job,
+}));
+
+function route() {
+  const address = new URL(location.hash.slice(1).replace(/^\/*/, "/"), location.origin);
+  const [name, id] = (address.pathname.slice(1) || "explain").split("/");
+  const view = VIEWS.get(id ? `${name}/` : name) ?? (() => h("h1", {}, "There is no such page"));
+  fill(document.querySelector("main"), stack(view(id || Object.fromEntries(address.searchParams))));
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab.hash === `#/${name}` ? "page" : null;
+  }
+  document.title = `${document.querySelector("h1").textContent} · esci`;
+}
+
+function setTheme(theme) {
+  const button = document.getElementById("theme");
+  const other = theme === "dark" ? "light" : "dark";
+  document.documentElement.dataset.theme = theme;
+  button.textContent = theme === "dark" ? "Light" : "Dark";
+  button.ariaLabel = `Use the ${other} theme`;
+  button.onclick = () => {
+    localStorage.setItem("theme", other);
+    setTheme(other);
+  };
+}
+
+setTheme(localStorage.getItem("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
+addEventListener("hashchange", () => {
+  route();
+  document.querySelector("main").focus({ preventScroll: true });
+  scrollTo(0, 0);
+});
+route();

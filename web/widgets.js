@@ -1,0 +1,51 @@
+// The parts that every view is made of.
+
+import { h } from "./dom.js";
+
+export const number = (value) => value?.toLocaleString("en") ?? "–";
+export const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
+export const time = (at) =>
+  at ? new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "–";
+export const reference = (model) => `${model.name}@${model.version}`;
+
+export const quiet = (...children) => h("p", { class: "quiet" }, children);
+export const row = (...children) => h("div", { class: "row" }, children);
+export const stack = (...children) => h("div", { class: "stack" }, children);
+export const columns = (...children) => h("div", { class: "columns" }, children);
+export const link = (path, ...children) => h("a", { href: `#${path}` }, children);
+export const badge = (word) => h("span", { class: `badge ${word}` }, word);
+export const text = (...children) => h("bdi", { class: "text" }, children);
+export const bar = (share, label = percent(share)) => [h("span", { class: "bar", "--score": share }), label];
+export const scrolls = (label, child) =>
+  h("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": label }, child);
+
+export const heading = (title, about, ...actions) =>
+  h("div", { class: "row spread" }, h("div", {}, h("h1", {}, title), quiet(about)), row(actions));
+
+export const card = (title, ...children) =>
+  h("section", { class: "card", "aria-label": title }, h("h2", {}, title), children);
+
+export const field = (label, attributes, tag = "input", ...children) =>
+  h("label", {}, label, h(tag, { "aria-label": label, ...attributes }, children));
+
+export const choice = (label, name, options, chosen) =>
+  field(label, { name }, "select", Object.entries(options).map(([value, words]) =>
+    h("option", { value, selected: value === chosen }, words)));
+
+export const check = (label, name) =>
+  h("label", { class: "check" }, h("input", { type: "checkbox", name }), label);
+
+export const facts = (pairs) =>
+  h("dl", {}, Object.entries(pairs).map(([name, value]) =>
+    value != null && h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+
+export const json = (label, value) =>
+  h("details", {}, h("summary", {}, label), h("pre", {}, JSON.stringify(value, null, 2)));
+
+/** `cells` maps each heading to what it shows of an item. `none` stands in for an empty table. */
+export function table(items, cells, none) {
+  if (!items.length) return h("p", { class: "state" }, none);
+  const headings = Object.keys(cells).map((name) => h("th", { scope: "col" }, name));
+  const rows = items.map((item) => h("tr", {}, Object.values(cells).map((cell) => h("td", {}, cell(item)))));
+  return scrolls("Table", h("table", {}, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows)));
+}
