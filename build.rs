@@ -5,10 +5,16 @@ use std::{env, path::PathBuf};
 fn main() {
     println!("cargo::rerun-if-env-changed=LIBTORCH");
     println!("cargo::rerun-if-changed=migrations");
-    let Some(prefix) = env::var_os("LIBTORCH") else {
-        return; // torch-sys has found a system-wide libtorch, or has already stopped the build.
-    };
-    let folder = PathBuf::from(prefix).join("lib");
+    // As in torch-sys, a system-wide libtorch is under /usr.
+    let folder = PathBuf::from(env::var_os("LIBTORCH").unwrap_or("/usr".into())).join("lib");
+    if !folder.join("libtorch.so").exists() {
+        println!(
+            "cargo::error=esci needs libtorch 2.13 and {} has none: set LIBTORCH to the folder \
+             that `scripts/setup runtime` prints, or to a libtorch of your own.",
+            folder.display()
+        );
+        return;
+    }
     println!("cargo::rustc-link-arg=-Wl,-rpath,{}", folder.display());
 
     // No symbol of ours needs these, so the linker would drop them: loading libtorch_cuda is what

@@ -1,6 +1,11 @@
 -- Callers' text is kept as JSON in `text` columns: that escapes NUL, which Postgres cannot hold,
 -- and which `jsonb` refuses even escaped. In columns that exist to be searched, NUL is U+FFFD.
 
+-- An esci older than this refuses to start. A migration raises it only if older ones cannot work
+-- with what it leaves, so that a rolling upgrade can run two releases on one database.
+CREATE TABLE compatibility (oldest_version text NOT NULL);
+INSERT INTO compatibility VALUES ('0.1.0');
+
 CREATE TABLE datasets (
     name text PRIMARY KEY,
     created_at timestamptz NOT NULL DEFAULT now()

@@ -18,7 +18,7 @@ from typing import Any
 
 PROMPTS_PER_SCENARIO = 16
 LONG_PROMPTS_PER_SCENARIO = 1
-CARRIED = ("prompt", "response", "labels", "question_index")
+CARRIED = ("prompt", "response", "labels", "question_index", "human_responses", "other_responses")
 
 Row = dict[str, Any]
 

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
-    TextEncoder, core::Collector, exponential_buckets,
+    GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge,
+    IntGaugeVec, Opts, Registry, TextEncoder, core::Collector, exponential_buckets,
 };
 
 pub struct Metrics {
@@ -16,6 +16,8 @@ pub struct Metrics {
     pub batch_requests: Histogram,
     pub sentence_cache: IntCounterVec,
     pub abandoned: IntCounter,
+    pub queue_places: IntGauge,
+    pub confidence: Histogram,
     pub active_model: IntGaugeVec,
     pub database_up: IntGauge,
     pub audit_records: IntCounterVec,
@@ -25,6 +27,7 @@ pub struct Metrics {
     pub upstream_calls: IntCounterVec,
     pub upstream_tokens: IntCounter,
     pub upstream_cache_hits: IntCounter,
+    pub daily_budget_used: GaugeVec,
 }
 
 pub static METRICS: LazyLock<Metrics> =
@@ -74,6 +77,30 @@ impl Metrics {
             abandoned: add(
                 &registry,
                 IntCounter::new("abandoned_total", "Requests dropped because the caller had gone")?,
+            )?,
+            queue_places: add(
+                &registry,
+                IntGauge::new("queue_places", "Places taken in the queue for /explain")?,
+            )?,
+            confidence: add(
+                &registry,
+                Histogram::with_opts(
+                    HistogramOpts::new(
+                        "confidence",
+                        "Confidence of the targets that are not fillers",
+                    )
+                    .buckets((1..=10).map(|tenths| f64::from(tenths) / 10.0).collect()),
+                )?,
+            )?,
+            daily_budget_used: add(
+                &registry,
+                GaugeVec::new(
+                    Opts::new(
+                        "daily_budget_used_ratio",
+                        "The share of today's budget that is spent",
+                    ),
+                    &["unit"],
+                )?,
             )?,
             active_model: gauge(
                 "active_model_info",

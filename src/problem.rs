@@ -10,15 +10,21 @@ use utoipa::ToSchema;
 pub enum Code {
     MalformedJson,
     BadRequest,
+    Unauthorized,
+    MissingScope,
+    ForeignOrigin,
     NotFound,
     ModelNotFound,
     MethodNotAllowed,
+    SlowClient,
     Conflict,
     NoUpstream,
     BodyTooLarge,
     LimitExceeded,
     InvalidRequest,
+    Overloaded,
     Internal,
+    TimedOut,
     NotReady,
     DatabaseUnavailable,
     NoDatabase,
@@ -28,13 +34,17 @@ impl Code {
     fn status(self) -> (u16, &'static str) {
         match self {
             Self::MalformedJson | Self::BadRequest => (400, "Bad Request"),
+            Self::Unauthorized => (401, "Unauthorized"),
+            Self::MissingScope | Self::ForeignOrigin => (403, "Forbidden"),
             Self::NotFound | Self::ModelNotFound => (404, "Not Found"),
             Self::MethodNotAllowed => (405, "Method Not Allowed"),
+            Self::SlowClient => (408, "Request Timeout"),
             Self::Conflict | Self::NoUpstream => (409, "Conflict"),
             Self::BodyTooLarge | Self::LimitExceeded => (413, "Content Too Large"),
             Self::InvalidRequest => (422, "Unprocessable Content"),
+            Self::Overloaded => (429, "Too Many Requests"),
             Self::Internal => (500, "Internal Server Error"),
-            Self::NotReady | Self::DatabaseUnavailable | Self::NoDatabase => {
+            Self::NotReady | Self::TimedOut | Self::DatabaseUnavailable | Self::NoDatabase => {
                 (503, "Service Unavailable")
             }
         }

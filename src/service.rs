@@ -104,6 +104,9 @@ impl Service {
         key: Option<[u8; 32]>,
     ) -> Outcome {
         METRICS.explanations.with_label_values(&[&explanation.model.name]).inc();
+        for attribution in explanation.attributions.iter().filter(|it| !it.filler) {
+            METRICS.confidence.observe(attribution.confidence.into());
+        }
         let compact = request.compact == Some(true);
         match (&self.recorder, request.store) {
             (Some(recorder), None | Some(true)) => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{
     catalog::Catalog,
     metrics::METRICS,
-    store::{self, Database, audit, jobs},
+    store::{self, Database, audit, budget, jobs},
 };
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(500);
@@ -27,6 +27,7 @@ pub async fn run(database: &Database, catalog: &Catalog, retention: Option<Durat
     tokio::join!(
         every(FOLLOW_EVERY, database, || catalog.follow(database)),
         every(COUNT_EVERY, database, || count_jobs(database)),
+        every(COUNT_EVERY, database, || count_spending(database)),
         expire
     );
 }
@@ -53,5 +54,16 @@ async fn count_jobs(database: &Database) -> store::Result<()> {
     counts.iter().for_each(|(kind, state, count)| {
         METRICS.jobs.with_label_values(&[kind, state]).set(*count)
     });
+    Ok(())
+}
+
+async fn count_spending(database: &Database) -> store::Result<()> {
+    let days = budget::spending(database).await?;
+    let today = days.first().filter(|spent| spent.day == chrono::Utc::now().date_naive());
+    let spent =
+        today.map(|it| [(it.calls, it.max_calls), (it.tokens, it.max_tokens)]).unwrap_or_default();
+    for (unit, (used, most)) in ["calls", "tokens"].into_iter().zip(spent) {
+        METRICS.daily_budget_used.with_label_values(&[unit]).set(used as f64 / most.max(1) as f64);
+    }
     Ok(())
 }

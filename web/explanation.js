@@ -7,7 +7,8 @@ import { card, check, columns, percent, quiet, reference, scrolls } from "./widg
 
 /** As the API scores a set: each prompt sentence by the target that needs it most. */
 function combined(attributions) {
-  const scores = attributions[0].scores.map((_, at) => Math.max(...attributions.map((it) => it.scores[at])));
+  const scaled = attributions.map(({ scores }) => [scores, Math.sqrt(Math.max(...scores))]);
+  const scores = scaled[0][0].map((_, at) => Math.max(...scaled.map(([own, scale]) => own[at] / scale)));
   const total = scores.reduce((sum, score) => sum + score);
   return scores.map((score) => score / total);
 }

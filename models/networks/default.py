@@ -13,11 +13,12 @@ from .layers import Block, Linear, Mlp, log_present, log_weight, look_up
 EMBEDDING = 384
 WIDTH = 64
 HEADS = 4
+EVIDENCE_WIDTH = 48
 DROPOUT = 0.1
 WINDOW = 8  # Sentences on each side that self-attention sees.
 
 LOCAL_FEATURES = 13  # Those that no other prompt sentence affects: all that the energy may read.
-FEATURES = 28
+FEATURES = 26
 COSINE, CORPUS_BM25, PROMPT_BM25 = 0, 1, 13
 
 
@@ -68,17 +69,44 @@ class Evidence(nn.Module):
         super().__init__()
         self.cosine, self.bm25 = COSINE, bm25
         self.direct = Linear(features, 1, 0.0)
-        self.mlp = Mlp(features, 32, 1, 0.0)
+        self.up = Linear(features, EVIDENCE_WIDTH, 0.6)
+        self.middle = Linear(EVIDENCE_WIDTH, EVIDENCE_WIDTH, 0.6)
+        self.down = Linear(2 * EVIDENCE_WIDTH, 1, 0.0)
 
     @torch.jit.export
     def initialise(self) -> None:
         self.direct.initialise()
-        self.mlp.initialise()
-        self.direct.weight.detach()[0, self.cosine] = 4.0
-        self.direct.weight.detach()[0, self.bm25] = 3.0
+        self.up.initialise()
+        self.middle.initialise()
+        self.down.initialise()
+        self.direct.weight.detach()[0, self.cosine] = 1.0
+        self.direct.weight.detach()[0, self.bm25] = 0.75
 
-    def forward(self, features: Tensor) -> Tensor:
-        return (self.direct.forward(features) + self.mlp.forward(features * 3)).squeeze(3)
+    def forward(self, features: Tensor, kinds: Tensor | None = None) -> Tensor:
+        features = features * 4
+        x = self.up.forward(features)
+        x = F.gelu(x if kinds is None else x + kinds)
+        x = torch.cat([x, F.gelu(self.middle.forward(x))], 3)
+        return (self.direct.forward(features) + self.down.forward(x)).squeeze(3)
+
+
+class Kinds(nn.Module):
+    """What sort of sentence each is, so that a word shared with an order and one shared with a
+    passage can count differently."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cause = Linear(EMBEDDING, EVIDENCE_WIDTH, 0.0)
+        self.effect = Linear(EMBEDDING, EVIDENCE_WIDTH, 0.0)
+
+    @torch.jit.export
+    def initialise(self) -> None:
+        self.cause.initialise()
+        self.effect.initialise()
+
+    def forward(self, sentences: Tensor, prompt: Tensor, response: Tensor) -> Tensor:
+        causes = look_up(self.cause.forward(sentences) * 3, prompt)
+        return causes[:, None] + look_up(self.effect.forward(sentences) * 3, response)[:, :, None]
 
 
 class Association(nn.Module):
@@ -169,7 +197,8 @@ class Interpreter(nn.Module):
         self.prompt, self.response = Concepts(), Concepts()
         self.interaction = Interaction(FEATURES)
         self.head = Mlp(WIDTH, WIDTH, 1, 0.0)
-        self.evidence = Evidence(FEATURES, PROMPT_BM25)
+        self.evidence = Evidence(2 * FEATURES, PROMPT_BM25)
+        self.kinds = Kinds()
         self.association = Association()
 
     @torch.jit.export
@@ -179,6 +208,7 @@ class Interpreter(nn.Module):
         self.interaction.initialise()
         self.head.initialise()
         self.evidence.initialise()
+        self.kinds.initialise()
         self.association.initialise()
 
     def forward(
@@ -197,8 +227,13 @@ class Interpreter(nn.Module):
         targets = look_up(outputs.flatten(0, 1), members)
         learned = self.head.forward(self.interaction.forward(inputs, targets, present, features))
 
-        links = self.evidence.forward(features) + learned.transpose(1, 2)
-        links = links + self.association.forward(sentences, prompt[owner], response.take(members))
-        # Each sentence of a target gets one vote, so that none of their sources is crowded out.
-        votes = (links + log_mask[owner][:, None, :]).log_softmax(2)
-        return (votes + present.log_softmax(1)[:, :, None]).logsumexp(1)
+        causes, effects, seen = prompt[owner], response.take(members), log_mask[owner][:, None, :]
+        margins = features - (features + seen[:, :, :, None]).amax(2, keepdim=True)
+        kinds = self.kinds.forward(sentences, causes, effects)
+        links = self.evidence.forward(torch.cat([features, margins], 3), kinds) + seen
+        links = links + learned.transpose(1, 2)
+        links = links + self.association.forward(sentences, causes, effects)
+        # Each sentence of a target gets one vote. Their level stays, since confidence reads it.
+        levels = links.logsumexp(2, keepdim=True)
+        votes = (links - levels + present.log_softmax(1)[:, :, None]).logsumexp(1)
+        return votes + levels[:, 0]

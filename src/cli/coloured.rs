@@ -28,13 +28,19 @@ impl Coloured<'_> {
         for sentence in prompt_sentences {
             let line = format!("{:>4}  {}{}", sentence.index, origin(sentence), text(sentence));
             match attributions.iter().position(|it| it.selected.contains(&sentence.index)) {
-                Some(target) => writeln!(out, "*{}", self.paint(COLOURS[target % COLOURS.len()], &line))?,
+                Some(target) => {
+                    writeln!(out, "*{}", self.paint(COLOURS[target % COLOURS.len()], &line))?
+                }
                 None if prompt_sentences.len() > LONGEST_PROMPT => hidden += 1,
                 None => writeln!(out, " {}", self.paint(DIM, &line))?,
             }
         }
         if hidden > 0 {
-            writeln!(out, "       {}", self.paint(DIM, &format!("and {hidden} sentences that were not selected")))?;
+            writeln!(
+                out,
+                "       {}",
+                self.paint(DIM, &format!("and {hidden} sentences that were not selected"))
+            )?;
         }
         Ok(())
     }
@@ -42,11 +48,17 @@ impl Coloured<'_> {
     fn response(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Explanation { response_sentences, attributions, .. } = self.explanation;
         for (it, colour) in attributions.iter().zip(COLOURS.iter().cycle()) {
-            let said = Vec::from_iter(it.target.iter().map(|&at| text(&response_sentences[at]))).join(" ");
+            let said =
+                Vec::from_iter(it.target.iter().map(|&at| text(&response_sentences[at]))).join(" ");
             let mut sources = String::new();
             for (&at, rank) in it.selected.iter().zip(0..) {
                 let score = it.scores.as_ref().map_or(0.0, |scores| scores[at]);
-                write!(sources, "{}{at} ({:.0}%)", if rank == 0 { "<- " } else { ", " }, score * 100.0)?;
+                write!(
+                    sources,
+                    "{}{at} ({:.0}%)",
+                    if rank == 0 { "<- " } else { ", " },
+                    score * 100.0
+                )?;
             }
             let (colour, sources) = match (sources.is_empty(), it.filler) {
                 (true, true) => (DIM, "filler".into()),
@@ -80,6 +92,7 @@ fn text(sentence: &SentenceSpan) -> String {
 
 /// On one line, and with nothing that a terminal would obey.
 pub fn harmless(text: &str) -> String {
-    let obeyed = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let obeyed =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     Vec::from_iter(text.split_whitespace()).join(" ").replace(obeyed, "\u{fffd}")
 }

@@ -23,7 +23,8 @@ use crate::{
 };
 
 /// Datasets use these; an explanation has no need of them.
-const UNREMARKED: [&str; 4] = ["answered_at", "human_responses", "other_responses", "sampled_responses"];
+const UNREMARKED: [&str; 4] =
+    ["answered_at", "human_responses", "other_responses", "sampled_responses"];
 const MOST_NOTES: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -82,7 +83,11 @@ impl Explain {
             };
             total += 1;
             match request.and_then(|request| self.explain(request, &catalog, text)) {
-                Ok(explanation) if text => print(Coloured { heading: place.to_string(), explanation: &explanation, colour }),
+                Ok(explanation) if text => print(Coloured {
+                    heading: place.to_string(),
+                    explanation: &explanation,
+                    colour,
+                }),
                 Ok(explanation) => print(serde_json::to_string(&explanation)?),
                 Err(problem) => {
                     eprintln!("{}", harmless(&format!("{place}: {problem}")));
@@ -96,7 +101,12 @@ impl Explain {
         Ok(())
     }
 
-    fn explain(&self, request: ExplainRequest, catalog: &Catalog, in_full: bool) -> Result<Explanation, Problem> {
+    fn explain(
+        &self,
+        request: ExplainRequest,
+        catalog: &Catalog,
+        in_full: bool,
+    ) -> Result<Explanation, Problem> {
         let (model, compact) =
             (catalog.find_local(request.model.as_deref())?, request.compact.unwrap_or(false));
         let mut explanation =
@@ -109,7 +119,11 @@ impl Explain {
 }
 
 /// Logs carry fields of their own, so here an unknown one is remarked on and not refused.
-fn request(mut fields: Fields, catalog: &Catalog, mut note: impl FnMut(String)) -> Result<ExplainRequest, Problem> {
+fn request(
+    mut fields: Fields,
+    catalog: &Catalog,
+    mut note: impl FnMut(String),
+) -> Result<ExplainRequest, Problem> {
     fields.retain(|name, _| {
         if !logs::is_request_field(name) && !UNREMARKED.contains(&name.as_str()) {
             note(format!("`{}` is no field of a request, and is ignored.", abridge(name)));

@@ -6,6 +6,8 @@ mod dataset;
 mod eval;
 mod explain;
 mod job;
+mod listening;
+mod logging;
 mod model;
 mod options;
 mod schedule;
@@ -15,20 +17,35 @@ mod train;
 mod worker;
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, Write},
     process::ExitCode,
 };
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use database::Stored;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
 /// Says which sentences of a prompt caused which sentences of an LLM's answer.
 #[derive(Parser)]
 #[command(name = "esci", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// How the log on standard error is written; ESCI_LOG sets its level
+    #[arg(
+        long,
+        global = true,
+        env = "ESCI_LOG_FORMAT",
+        value_enum,
+        default_value = "text",
+        help_heading = "Logging"
+    )]
+    log_format: logging::Format,
+}
+
+#[derive(clap::Subcommand)]
 enum Command {
     /// Serve the API, and run a worker
     Serve(serve::Serve),
@@ -38,7 +55,7 @@ enum Command {
     Explain(explain::Explain),
     /// Train a model on files of pairs
     Train(train::Train),
-    /// Measure a model on labelled files, beside BM25 and cosine similarity
+    /// Measure models against labels or a live LLM, beside the baselines
     Eval(eval::Eval),
     /// Manage datasets of pairs
     Dataset(Stored<dataset::Dataset>),
@@ -52,25 +69,20 @@ enum Command {
     Split(train::Split),
     /// Print the OpenAPI specification
     Openapi,
+    /// Print a script that completes esci's arguments in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let command = Command::parse();
-    tracing_subscriber::fmt()
-        .with_env_filter(
-            EnvFilter::try_from_env("ESCI_LOG").unwrap_or_else(|_| "warn,esci=info".into()),
-        )
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    let Arguments { command, log_format } = Arguments::parse();
+    log_format.install();
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         // Whoever reads our output, such as `head`, has seen enough.
         Err(error) if error.downcast_ref().is_some_and(is_broken_pipe) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            log_format.last_words(&error);
             ExitCode::FAILURE
         }
     }
@@ -94,6 +106,11 @@ fn run(command: Command) -> Result<()> {
         Command::Eval(eval) => eval.run(),
         Command::Split(split) => split.run(),
         Command::Openapi => terminal::print_json(&crate::http::specification()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "esci", &mut script);
+            Ok(io::stdout().write_all(&script)?)
+        }
     };
     // A download in progress is not worth waiting for.
     runtime.shutdown_background();

@@ -1,28 +1,33 @@
 //! `esci serve`.
 
-use std::{net::IpAddr, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::BoolishValueParser;
 use futures_util::future::OptionFuture;
-use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     database::{Connected, DatabaseOptions},
+    listening::Listening,
     options::Runtime,
     worker::WorkerOptions,
 };
 use crate::{
-    blocking, catalog::Catalog, duration, explain::Limits, http, service::Service, upkeep,
+    blocking,
+    catalog::Catalog,
+    duration,
+    explain::Limits,
+    http::{self, AccessOptions, LoadOptions},
+    service::Service,
+    upkeep,
     worker::Worker,
 };
 
 #[derive(clap::Args)]
 pub struct Serve {
-    /// The address to listen on
-    #[arg(long, env = "ESCI_HOST", default_value = "127.0.0.1")]
-    host: IpAddr,
+    #[command(flatten)]
+    listening: Listening,
     /// The port to listen on; 0 picks a free one
     #[arg(long, env = "ESCI_PORT", default_value_t = 8080)]
     port: u16,
@@ -42,6 +47,10 @@ pub struct Serve {
     #[arg(long, env = "ESCI_RETENTION", default_value = "30d", value_parser = retention)]
     retention: Retention,
     #[command(flatten)]
+    access: AccessOptions,
+    #[command(flatten)]
+    load: LoadOptions,
+    #[command(flatten)]
     database: DatabaseOptions,
     #[command(flatten)]
     worker: WorkerOptions,
@@ -60,7 +69,10 @@ fn retention(text: &str) -> Result<Retention, String> {
 
 impl Serve {
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
-        let (loader, listener) = (self.runtime.loader()?, listen(self.host, self.port).await?);
+        let access = self.access.for_address(self.listening.host)?;
+        let (loader, listener) =
+            (self.runtime.loader()?, self.listening.on(self.port, "listening").await?);
+        self.listening.serve_metrics().await?;
         let connected = OptionFuture::from((!self.no_database).then(|| self.database.connect()))
             .await
             .transpose()?;
@@ -72,8 +84,15 @@ impl Serve {
             .transpose()?;
         let service = Service::new(self.limits, database, !self.no_store)?;
 
-        let server = axum::serve(listener, http::router(service.clone()))
-            .with_graceful_shutdown(stop.clone().cancelled_owned());
+        let router = http::router(service.clone(), access, self.load);
+        let server = http::serve(
+            listener,
+            router,
+            self.load.client_timeout,
+            self.load.drain_timeout,
+            stop.clone(),
+        );
+        let server = tokio::spawn(server);
         let background = async {
             let catalog = blocking::run(move || Catalog::load(loader, self.bundle.as_deref()));
             let started = stop.run_until_cancelled(async {
@@ -117,12 +136,4 @@ async fn start<'a>(
     service.ready.get_or_init(|| ());
     tracing::info!("ready");
     Ok(catalog)
-}
-
-pub async fn listen(host: IpAddr, port: u16) -> Result<TcpListener> {
-    let listener = TcpListener::bind((host, port))
-        .await
-        .with_context(|| format!("cannot listen on {host}:{port}. Choose another port"))?;
-    tracing::info!("listening on http://{}", listener.local_addr()?);
-    Ok(listener)
 }

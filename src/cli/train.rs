@@ -16,6 +16,7 @@ use super::{
 use crate::{
     files,
     model::{Bundle, Profile, check_name},
+    problem::Problem,
     train::{
         Interrupted, Observer, Pair, Plan, Point, Settings, Stage, Start, Supervisor, Trainer,
     },
@@ -61,7 +62,7 @@ impl Train {
         let vacant =
             fs::read_dir(&out).map_or(!out.exists(), |mut entries| entries.next().is_none());
         ensure!(vacant, "{} already exists. Remove it, or choose another --out", out.display());
-        let (plan, pairs) = (self.plan(&out)?, read_pairs(&self.files)?);
+        let (plan, pairs) = (self.plan(&out)?, read_pairs(&self.files, Pair::parse)?);
         tracing::info!("read {} pairs", pairs.len());
 
         let mut run = Run {
@@ -113,7 +114,7 @@ impl Train {
 impl Split {
     pub fn run(self) -> Result<()> {
         let mut out = io::stdout().lock();
-        read_pairs(&self.files)?
+        read_pairs(&self.files, Pair::parse_or_prompt)?
             .iter()
             .try_for_each(|pair| Ok(writeln!(out, "{}", serde_json::to_string(pair)?)?))
     }
@@ -127,10 +128,10 @@ fn advise(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-fn read_pairs(paths: &[PathBuf]) -> Result<Vec<Pair>> {
+fn read_pairs(paths: &[PathBuf], parse: fn(&str) -> Result<Pair, Problem>) -> Result<Vec<Pair>> {
     let mut pairs = Vec::new();
     for path in files::expand(paths)? {
-        pairs.extend(files::parse_all(&path, Pair::parse)?);
+        pairs.extend(files::parse_all(&path, parse)?);
     }
     if pairs.is_empty() {
         bail!("found no pairs. Each line should be a JSON object with `prompt` and `response`");

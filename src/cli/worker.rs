@@ -1,14 +1,14 @@
 //! `esci worker`, and the flags of the worker inside `esci serve`.
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{database::DatabaseOptions, options::Runtime, serve::listen};
+use super::{database::DatabaseOptions, listening::Listening, options::Runtime};
 use crate::{
-    duration, http,
+    duration,
     model::Loader,
     store::Database,
     upstream::{Upstream, UpstreamOptions},
@@ -39,12 +39,8 @@ impl WorkerOptions {
 
 #[derive(clap::Args)]
 pub struct WorkerAlone {
-    /// Serve /health and /metrics on this port [default: none]
-    #[arg(long, env = "ESCI_METRICS_PORT")]
-    metrics_port: Option<u16>,
-    /// The address to serve them on
-    #[arg(long, env = "ESCI_HOST", default_value = "127.0.0.1")]
-    host: IpAddr,
+    #[command(flatten)]
+    listening: Listening,
     #[command(flatten)]
     database: DatabaseOptions,
     #[command(flatten)]
@@ -56,11 +52,7 @@ pub struct WorkerAlone {
 impl WorkerAlone {
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
         let loader = self.runtime.loader()?;
-        if let Some(port) = self.metrics_port {
-            tokio::spawn(
-                axum::serve(listen(self.host, port).await?, http::worker_router()).into_future(),
-            );
-        }
+        self.listening.serve_metrics().await?;
         let connected = self.database.connect().await?;
         let worker = self.worker.worker(connected.database.clone(), loader)?;
         if stop.run_until_cancelled(connected.watch()).await.transpose()?.is_some() {

@@ -16,7 +16,7 @@ use crate::{
 };
 pub use crate::{
     model::Loader,
-    train::{Interrupted, Logged, Observer, Random, random},
+    train::{Citation, Interrupted, Logged, Observer, Random, random},
 };
 
 /// A model under evaluation.
@@ -61,8 +61,7 @@ impl Contender {
 
 /// `wanted` is a built-in model's name, or a bundle's folder.
 pub fn find_bundle(wanted: &Path) -> Result<Bundle> {
-    let built_in = Bundle::built_in()?;
-    if built_in.reference().answers_to(&wanted.to_string_lossy()) {
+    if let Some(built_in) = Bundle::find_built_in(&wanted.to_string_lossy())? {
         return Ok(built_in.clone());
     }
     ensure!(

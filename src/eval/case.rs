@@ -1,22 +1,14 @@
 //! One pair to measure, with whatever is known of its true sources.
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use super::{
-    adapter::{Logged, Random, is_held_out, random},
+    adapter::{Citation, Logged, Random, is_held_out, random},
     ranking::ranked,
 };
 use crate::{
-    problem::{Problem, parse_object},
+    problem::Problem,
     text::{Offsets, Prompt, Sentence, Text, is_filler},
+    train::{LEAST_DROP, Table},
 };
-
-/// A sentence is a cause if its removal loses at least this much log-probability.
-pub const LEAST_DROP: f32 = 1.0;
-
-/// [response sentence][prompt sentence], or empty if it was not measured.
-type Table = Vec<Vec<f32>>;
 
 #[derive(Debug)]
 pub struct Case {
@@ -26,39 +18,21 @@ pub struct Case {
     pub(super) response: Text,
     pub(super) sentences: Vec<Sentence>,
     pub(super) targets: Vec<String>,
-    /// Read as context, but no candidate: people label what supports a sentence, never the question.
     question: Option<usize>,
-    /// Pairs that share one, such as questions on one passage, are resampled together.
     pub(super) group: Option<String>,
-    pub(super) labels: Vec<Label>,
+    pub(super) labels: Vec<Citation>,
     pub(super) drop: Table,
-    /// Sufficiency and comprehensiveness of each prompt sentence by itself.
     pub(super) only: Table,
     pub(super) without: Table,
     pub(super) held_out: bool,
     pub(super) digest: [u8; 32],
 }
 
-#[derive(Debug, Deserialize)]
-pub struct Label {
-    pub target: usize,
-    pub sources: Vec<usize>,
-}
-
-#[derive(Deserialize)]
-struct Known {
-    question_index: Option<usize>,
-    group: Option<Value>,
-    labels: Option<Vec<Label>>,
-    only: Option<Table>,
-    without: Option<Table>,
-}
-
 impl Case {
     /// A pair in any form that a dataset takes.
     pub fn parse(json: &str) -> Result<Self, Problem> {
-        let (pair, known): (_, Known) = (Logged::parse(json)?, parse_object(json.as_bytes())?);
-        let held_out = is_held_out(&pair);
+        let pair = Logged::parse_labelled(json)?;
+        let (held_out, known) = (is_held_out(&pair), pair.known.clone());
         let response = pair.response.ok_or_else(|| Problem::invalid("`response` is missing."))?;
         let derive_labels = known.labels.is_none();
         let mut case = Self {
@@ -72,11 +46,11 @@ impl Case {
             group: known.group.map(|group| group.to_string()),
             labels: known.labels.unwrap_or_default(),
             drop: pair.drop,
-            only: known.only.unwrap_or_default(),
-            without: known.without.unwrap_or_default(),
+            only: known.only,
+            without: known.without,
             held_out,
         };
-        case.check().map_err(Problem::invalid)?;
+        pair.known.check(&case.drop, &case.sentences, case.targets.len())?;
         if derive_labels {
             case.labels = case.labels_from_drops();
         }
@@ -87,44 +61,11 @@ impl Case {
         Self { id, ..self }
     }
 
-    fn check(&self) -> Result<(), String> {
-        let (targets, sentences) = (self.targets.len(), self.sentences.len());
-        if self.question.is_some_and(|at| at >= sentences) {
-            return Err(format!("`question_index` must be below {sentences}."));
-        }
-        for (name, table) in
-            [("drop", &self.drop), ("only", &self.only), ("without", &self.without)]
-        {
-            let fits = table.len() == targets && table.iter().all(|row| row.len() == sentences);
-            if !table.is_empty() && !fits {
-                return Err(format!("`{name}` must have {targets} rows of {sentences} numbers."));
-            }
-        }
-        if self.only.len() != self.without.len() {
-            return Err("Give both `only` and `without`, or neither.".into());
-        }
-        let candidates = self.candidates();
-        for (at, Label { target, sources }) in self.labels.iter().enumerate() {
-            let fault = match () {
-                () if *target >= targets => format!("`target` must be below {targets}"),
-                () if sources.iter().any(|&source| source >= sentences) => {
-                    format!("`sources` must be below {sentences}")
-                }
-                () if !sources.iter().any(|source| candidates.contains(source)) => {
-                    "`sources` must name a sentence that is neither blank nor the question".into()
-                }
-                () => continue,
-            };
-            return Err(format!("In `labels[{at}]`, {fault}."));
-        }
-        Ok(())
-    }
-
-    fn labels_from_drops(&self) -> Vec<Label> {
+    fn labels_from_drops(&self) -> Vec<Citation> {
         let candidates = self.candidates();
         let label = |(target, drops): (usize, &Vec<f32>)| {
             let source = ranked(drops).into_iter().find(|at| candidates.contains(at))?;
-            (drops[source] >= LEAST_DROP).then(|| Label { target, sources: vec![source] })
+            (drops[source] >= LEAST_DROP).then(|| Citation { target, sources: vec![source] })
         };
         self.drop.iter().enumerate().filter_map(label).collect()
     }

@@ -5,7 +5,6 @@ use anyhow::Result;
 use super::{
     Case, Llm,
     adapter::Embedder,
-    case::LEAST_DROP,
     corpus::Corpus,
     energies::EnergyModel,
     oracle::{self, Lapses, Triplet},
@@ -13,7 +12,7 @@ use super::{
     report::Section,
     tally::Tally,
 };
-use crate::text::split::is_visible;
+use crate::{text::split::is_visible, train::LEAST_DROP};
 use measures::{Column, Measured};
 
 mod measures;

@@ -27,8 +27,8 @@ impl Labelled {
     }
 
     pub fn can_measure(case: &Case) -> bool {
-        !(case.labels.is_empty() && case.drop.is_empty() && case.only.is_empty())
-            && !case.candidates().is_empty()
+        let unknown = case.labels.is_empty() && case.drop.is_empty() && case.only.is_empty();
+        !unknown && !case.candidates().is_empty()
     }
 
     /// `scores` are over the case's candidates.

@@ -9,6 +9,9 @@ use crate::{
     text::{Exchange, Prompt, Sentence, Sentences, Warning, WarningCode},
 };
 
+/// A token costs the encoder about as much as this many pairs of sentences cost the interpreter.
+const PAIRS_PER_TOKEN: usize = 20;
+
 pub struct Prepared {
     pub(super) model: Arc<Model>,
     pub(super) sentences: Sentences,
@@ -23,6 +26,8 @@ pub struct Prepared {
     pub(super) min_confidence: f32,
     pub(super) energy: bool,
     pub(super) warnings: Vec<Warning>,
+    /// Roughly how much work it is, in tokens to encode.
+    pub cost: usize,
 }
 
 impl Prepared {
@@ -83,7 +88,8 @@ impl Prepared {
             .chain(response)
             .map(&mut tokenize)
             .collect::<Result<_, _>>()?;
-        Ok(Self {
+        let mut prepared = Self {
+            cost: 0,
             model,
             sentences,
             read,
@@ -95,7 +101,20 @@ impl Prepared {
             min_confidence: min_confidence as f32,
             energy: request.energy.unwrap_or(false),
             warnings,
-        })
+        };
+        let pairs = prepared.read.len() * prepared.targets.iter().map(Vec::len).sum::<usize>();
+        let encoding =
+            prepared.sentences().map(|(text, tokens)| prepared.model.encoder.cost(text, tokens));
+        prepared.cost =
+            encoding.sum::<usize>() + pairs * if prepared.energy { 8 } else { 1 } / PAIRS_PER_TOKEN;
+        Ok(prepared)
+    }
+
+    /// What the encoder has to read.
+    pub(super) fn sentences(&self) -> impl Iterator<Item = (&str, &[u32])> {
+        let prompt = self.read.iter().map(|&at| &self.sentences.prompt[at]);
+        (prompt.chain(&self.sentences.response).zip(&self.tokens))
+            .map(|(sentence, tokens)| (sentence.text.as_str(), tokens.as_slice()))
     }
 }
 

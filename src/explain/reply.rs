@@ -49,8 +49,8 @@ pub struct Attribution {
     /// With `compact`, the score of each in `selected`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selected_scores: Option<Vec<f32>>,
-    /// The top score, or 0 for a filler. It is uncalibrated: rank by it, but do not read it as a
-    /// chance. It is no verdict on whether the answer is true.
+    /// The calibrated chance that the top candidate is a true source, or 0 for a filler. It is no
+    /// verdict on whether the answer is true.
     pub confidence: f32,
     /// A pleasantry such as "Sure!", which no prompt sentence causes.
     pub filler: bool,

@@ -9,25 +9,40 @@ use super::{
     reply::{Attribution, Energy, ModelVersion, SentenceSpan},
 };
 use crate::{
-    model::{Answer, Encoded, Row},
+    model::{Answer, Context, Encoded, Row, softmax},
     text::is_filler,
 };
 
 /// The logit of a candidate that the model did not read.
 const UNREAD: f32 = -1e9;
 
+/// The model's view of one part of a target.
+struct Verdict {
+    /// For each candidate.
+    shares: Vec<f32>,
+    confidence: f32,
+}
+
 impl Prepared {
     /// Blocks for as long as the model takes.
     pub fn explain(self) -> Result<Explanation> {
-        let (prompt, response) = self.encode()?;
+        let vectors = self.model.encoder.recall(&Vec::from_iter(self.sentences()), || true)?;
+        self.score(vectors)
+    }
+
+    /// `vectors` are those of [`Self::sentences`].
+    pub(super) fn score(self, vectors: Vec<Vec<f32>>) -> Result<Explanation> {
+        let mut encoded = (self.sentences().zip(vectors))
+            .map(|((text, _), vector)| Encoded::new(text, vector, &self.model.lexicon));
+        let prompt: Vec<Encoded> = encoded.by_ref().take(self.read.len()).collect();
+        let response = Answer::sequence(encoded);
         let pair = Row { prompt: prompt.iter().collect(), response: response.iter().collect() };
-        let logits = self.model.networks.attribute(&pair, &self.targets)?;
-        let mut attributions: Vec<_> = self
-            .targets
-            .iter()
-            .zip(logits)
-            .map(|(target, logits)| self.attribution(target, &logits))
-            .collect();
+        let parts = Vec::from_iter(self.targets.iter().map(|target| self.parts(target)));
+        let mut verdicts = self.verdicts(&pair, &parts.concat())?.into_iter();
+        let mut attributions =
+            Vec::from_iter(self.targets.iter().zip(&parts).map(|(target, parts)| {
+                self.attribution(target, combined(verdicts.by_ref().take(parts.len()).collect()))
+            }));
         if self.energy {
             self.add_energies(&pair, &mut attributions)?;
         }
@@ -44,28 +59,47 @@ impl Prepared {
         })
     }
 
-    fn encode(&self) -> Result<(Vec<Encoded>, Vec<Answer>)> {
-        let vectors =
-            self.model.encoder.embed(&Vec::from_iter(self.tokens.iter().map(Vec::as_slice)))?;
-        let sentences =
-            self.read.iter().map(|&at| &self.sentences.prompt[at]).chain(&self.sentences.response);
-        let mut encoded = sentences
-            .zip(vectors)
-            .map(|(sentence, vector)| Encoded::new(&sentence.text, vector, &self.model.lexicon));
-        Ok((encoded.by_ref().take(self.read.len()).collect(), Answer::sequence(encoded)))
+    fn is_filler(&self, at: usize) -> bool {
+        is_filler(&self.sentences.response[at].text)
     }
 
-    fn attribution(&self, target: &[usize], logits: &[f32]) -> Attribution {
-        let logit = |at: &usize| self.read.binary_search(at).map_or(UNREAD, |place| logits[place]);
-        let mut scores = vec![0.0; self.sentences.prompt.len()];
-        for (&at, share) in self.candidates.iter().zip(softmax(self.candidates.iter().map(logit))) {
-            scores[at] = share;
+    /// What the interpreter is asked. A filler in a set has no say in its causes.
+    fn parts(&self, target: &[usize]) -> Vec<Vec<usize>> {
+        let mut members = Vec::from_iter(target.iter().copied().filter(|&at| !self.is_filler(at)));
+        if members.is_empty() {
+            members = target.into();
         }
+        match self.model.networks.profile.reads_sets() {
+            true => vec![members],
+            false => members.into_iter().map(|at| vec![at]).collect(),
+        }
+    }
+
+    fn verdicts(&self, pair: &Row, parts: &[Vec<usize>]) -> Result<Vec<Verdict>> {
+        let places =
+            Vec::from_iter(self.candidates.iter().map(|at| self.read.binary_search(at).ok()));
+        let read = Vec::from_iter(places.iter().flatten().copied());
+        let context = Context::new(&pair.prompt, &pair.response);
+        let verdict = |(part, logits): (&Vec<usize>, Vec<f32>)| {
+            let signs = context.signs(pair.response[part[0]], &logits, &read);
+            Verdict {
+                shares: softmax(places.iter().map(|place| place.map_or(UNREAD, |at| logits[at])))
+                    .collect(),
+                confidence: signs
+                    .map_or(0.0, |(_, signs)| self.model.calibration.confidence(&signs)),
+            }
+        };
+        Ok(parts.iter().zip(self.model.networks.attribute(pair, parts)?).map(verdict).collect())
+    }
+
+    fn attribution(&self, target: &[usize], verdict: Verdict) -> Attribution {
+        let mut scores = vec![0.0; self.sentences.prompt.len()];
+        self.candidates.iter().zip(verdict.shares).for_each(|(&at, share)| scores[at] = share);
         let mut selected = self.candidates.clone();
         selected.sort_by(|&a, &b| scores[b].total_cmp(&scores[a])); // Stable: ties go to the lower index.
         let top = scores[selected[0]];
-        let filler = target.iter().all(|&at| is_filler(&self.sentences.response[at].text));
-        let confidence = if filler { 0.0 } else { top };
+        let filler = target.iter().all(|&at| self.is_filler(at));
+        let confidence = if filler { 0.0 } else { verdict.confidence };
         selected.truncate(match self.top_k {
             _ if confidence < self.min_confidence => 0,
             Some(count) => count,
@@ -124,9 +158,38 @@ impl Prepared {
     }
 }
 
-fn softmax(logits: impl Iterator<Item = f32> + Clone) -> impl Iterator<Item = f32> {
-    let largest = logits.clone().fold(f32::MIN, f32::max);
-    let weights = logits.map(move |logit| f64::from(logit - largest).exp());
-    let total: f64 = weights.clone().sum();
-    weights.map(move |weight| (weight / total) as f32)
+/// Each candidate counts by the part that needs it most, so that the many sentences with one source
+/// do not crowd out another's. The root keeps a part's top selected unless it is below a quarter.
+fn combined(mut parts: Vec<Verdict>) -> Verdict {
+    if parts.len() == 1 {
+        return parts.remove(0);
+    }
+    let (mut shares, mut surest) = (vec![0f32; parts[0].shares.len()], (0.0, 0.0));
+    for part in parts {
+        let top = part.shares.iter().copied().fold(0.0, f32::max);
+        shares
+            .iter_mut()
+            .zip(part.shares)
+            .for_each(|(most, share)| *most = most.max(share / top.sqrt()));
+        if top > surest.0 {
+            surest = (top, part.confidence);
+        }
+    }
+    let total: f32 = shares.iter().sum();
+    Verdict { shares: shares.iter().map(|share| share / total).collect(), confidence: surest.1 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_of_one_sentence_in_a_set_stands_beside_that_of_many() {
+        let part = |shares: [f32; 3], confidence| Verdict { shares: shares.into(), confidence };
+        let sure = || part([1.0, 0.0, 0.0], 0.9);
+        let set = combined(vec![sure(), part([0.2, 0.64, 0.16], 0.5), sure(), sure()]);
+        // 1, 0.8 and 0.2, over their sum.
+        assert!(set.shares.iter().zip([0.5, 0.4, 0.1]).all(|(a, b)| (a - b).abs() < 1e-6));
+        assert_eq!(set.confidence, 0.9);
+    }
 }

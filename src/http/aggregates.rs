@@ -20,7 +20,8 @@ use crate::{
     },
 };
 
-const SENTENCE_COLUMNS: &[&str] = &["text", "source", "influence", "mean_score", "sent", "selected", "key", "example"];
+const SENTENCE_COLUMNS: &[&str] =
+    &["text", "source", "influence", "mean_score", "sent", "selected", "key", "example"];
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -50,7 +51,8 @@ impl Download {
     (status = 200, description = "The most influential first", body = Recurring),
 ))]
 pub async fn rank_influence(Db(database): Db, mut query: Parameters) -> Result<Response> {
-    let (filter, which, download): (_, _, Download) = (query.take_filter()?, query.take()?, query.take()?);
+    let (filter, which, download): (_, _, Download) =
+        (query.take_filter()?, query.take()?, query.take()?);
     query.finish()?;
     let ranked = sentences::influential(&database, &filter, which).await?;
     download.or_reply("influence", SENTENCE_COLUMNS, ranked, |it| &it.items).await
@@ -89,8 +91,11 @@ pub async fn find_unsupported(Db(database): Db, mut query: Parameters) -> Result
     (status = 200, description = "Oldest first", body = Page<VolumePoint>),
 ))]
 pub async fn count_volume(Db(database): Db, mut query: Parameters) -> Result<Response> {
-    let (filter, grouping, download): (_, _, Download) = (query.take_filter()?, query.take()?, query.take()?);
+    let (filter, grouping, download): (_, _, Download) =
+        (query.take_filter()?, query.take()?, query.take()?);
     query.finish()?;
     let points = Page::whole(volume::list(&database, &filter, grouping).await?);
-    download.or_reply("volume", &["start", "model", "records", "confidence"], points, |it| &it.items).await
+    download
+        .or_reply("volume", &["start", "model", "records", "confidence"], points, |it| &it.items)
+        .await
 }

@@ -1,36 +1,27 @@
 //! JSON in and out. Bodies run to megabytes, so both directions leave tokio's threads.
 
-use std::sync::Arc;
-
 use axum::{
-    body::Bytes,
+    body::to_bytes,
     extract::{FromRequest, Request},
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::header::CONTENT_TYPE,
     response::{IntoResponse, Response},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     blocking,
-    problem::{Code, Problem, parse_object},
-    service::Service,
+    problem::{Problem, parse_object},
 };
 
 /// A JSON object, whatever the request's content type says.
 pub struct Object<T>(pub T);
 
-impl<T: DeserializeOwned + Send + 'static> FromRequest<Arc<Service>> for Object<T> {
+impl<T: DeserializeOwned + Send + 'static, S: Send + Sync> FromRequest<S> for Object<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Problem> {
-        let bytes = Bytes::from_request(request, service).await.map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                let limit = service.limits.max_body_bytes;
-                let detail = format!("The body is over the limit of {limit} bytes. Send less, or raise --max-body-bytes.");
-                Problem::new(Code::BodyTooLarge, detail)
-            }
-            _ => Problem::new(Code::BadRequest, rejection.body_text()),
-        })?;
+    async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
+        // The `load` layer has already read it, within the limit.
+        let bytes = to_bytes(request.into_body(), usize::MAX).await.map_err(Problem::internal)?;
         blocking::run(move || parse_object(&bytes).map(Self)).await
     }
 }

@@ -77,12 +77,16 @@ pub async fn add_pairs(
     let (Upload { allow_prompts }, limits, mut bytes) = (query.take()?, service.limits, 0);
     query.finish()?;
     let chunks = body.into_data_stream().map(move |chunk| {
-        let chunk = chunk.map_err(io::Error::other)?;
+        let chunk = chunk.map_err(|error| io::Error::other(error.into_inner()))?;
         bytes += chunk.len();
         limits.check_upload(bytes).map(|()| chunk).map_err(io::Error::other)
     });
-    let source = Source { name: None, reader: Box::new(SyncIoBridge::new(StreamReader::new(chunks))) };
-    Ok(Json(import::from_logs(&database, &name, [Ok(source)], allow_prompts == Some(true), limits).await?))
+    let source =
+        Source { name: None, reader: Box::new(SyncIoBridge::new(StreamReader::new(chunks))) };
+    Ok(Json(
+        import::from_logs(&database, &name, [Ok(source)], allow_prompts == Some(true), limits)
+            .await?,
+    ))
 }
 
 /// Add the audit record's matching pairs to a dataset

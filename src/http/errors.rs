@@ -5,9 +5,12 @@ use std::any::Any;
 use axum::{
     Json,
     extract::Request,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{
+        StatusCode,
+        header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE},
+    },
     middleware::Next,
-    response::{IntoResponse, Response},
+    response::{AppendHeaders, IntoResponse, Response},
 };
 
 use crate::problem::{Code, Problem, abridge};
@@ -17,7 +20,12 @@ pub const PROBLEM_JSON: &str = "application/problem+json";
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (status, [(CONTENT_TYPE, PROBLEM_JSON)], Json(self)).into_response()
+        let advice = match self.code {
+            Code::Unauthorized => Some((WWW_AUTHENTICATE, "Bearer")),
+            Code::Overloaded => Some((RETRY_AFTER, "1")),
+            _ => None,
+        };
+        (status, [(CONTENT_TYPE, PROBLEM_JSON)], AppendHeaders(advice), Json(self)).into_response()
     }
 }
 

@@ -18,8 +18,18 @@ use crate::{
 };
 
 const COLUMNS: &[&str] = &[
-    "id", "answered_at", "dataset", "model", "llm", "metadata", "target", "response", "confidence",
-    "filler", "selected", "sources",
+    "id",
+    "answered_at",
+    "dataset",
+    "model",
+    "llm",
+    "metadata",
+    "target",
+    "response",
+    "confidence",
+    "filler",
+    "selected",
+    "sources",
 ];
 const RECORDS_AT_ONCE: u32 = 100;
 
@@ -40,7 +50,8 @@ pub struct Export {
 pub async fn export_explanations(Db(database): Db, mut query: Parameters) -> Result<Response> {
     let (filter, Export { format }) = (query.take_filter()?, query.take()?);
     query.finish()?;
-    let sheet = Sheet { name: "explanations", columns: COLUMNS, format: format.unwrap_or_default() };
+    let sheet =
+        Sheet { name: "explanations", columns: COLUMNS, format: format.unwrap_or_default() };
     // Fetched now, so that the likeliest failure still gets its status.
     let (first, next) = page(&database, &filter, sheet, None).await?;
     let rest = stream::try_unfold(next, move |cursor| {
@@ -56,8 +67,14 @@ pub async fn export_explanations(Db(database): Db, mut query: Parameters) -> Res
 }
 
 /// A slow reader holds no connection between pages.
-async fn page(database: &Database, filter: &Filter, sheet: Sheet, cursor: Option<Uuid>) -> Result<(Vec<u8>, Option<Uuid>)> {
-    let page = audit::list(database, filter, Paging { limit: Some(RECORDS_AT_ONCE), cursor }).await?;
+async fn page(
+    database: &Database,
+    filter: &Filter,
+    sheet: Sheet,
+    cursor: Option<Uuid>,
+) -> Result<(Vec<u8>, Option<Uuid>)> {
+    let page =
+        audit::list(database, filter, Paging { limit: Some(RECORDS_AT_ONCE), cursor }).await?;
     let ids = Vec::from_iter(page.items.iter().map(|item| item.id));
     let write = move |record: Record| match sheet.format {
         Format::Jsonl => [sheet.rows(&[record])],
@@ -69,7 +86,8 @@ async fn page(database: &Database, filter: &Filter, sheet: Sheet, cursor: Option
 
 fn targets(record: &Record) -> Vec<Value> {
     let text = |sentences: &[SentenceSpan], indices: &[usize]| {
-        Vec::from_iter(indices.iter().filter_map(|&at| sentences.get(at)?.text.as_deref())).join("\n")
+        Vec::from_iter(indices.iter().filter_map(|&at| sentences.get(at)?.text.as_deref()))
+            .join("\n")
     };
     let Record { explanation, answered_at, dataset, llm, metadata, .. } = record;
     let model = format!("{}@{}", explanation.model.name, explanation.model.version);

@@ -1,5 +1,6 @@
 //! The HTTP API. Handlers parse, call and reply.
 
+mod access;
 mod aggregates;
 mod audit;
 mod body;
@@ -9,17 +10,20 @@ mod explain;
 mod export;
 mod extract;
 mod jobs;
+mod keys;
+mod load;
 mod models;
 mod observe;
 mod operations;
 mod page;
 mod schedules;
+mod server;
 mod sheet;
 mod specification;
 
 use std::sync::Arc;
 
-use axum::{Router, extract::DefaultBodyLimit, middleware, routing::get};
+use axum::{Router, middleware, routing::get};
 use tower::ServiceBuilder;
 use tower_http::{
     catch_panic::CatchPanicLayer,
@@ -29,6 +33,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::service::Service;
 
+pub use access::{Access, AccessOptions};
+pub use load::LoadOptions;
+pub use server::serve;
 pub use specification::specification;
 
 /// One registration gives both the route and its place in the specification.
@@ -62,15 +69,17 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(operations::metrics))
 }
 
-pub fn router(service: Arc<Service>) -> Router {
+pub fn router(service: Arc<Service>, access: Access, load: LoadOptions) -> Router {
+    let (cors, load) = (access.cors(), load::Load::new(load, service.limits.max_body_bytes));
     let routes = Router::from(routes()).merge(specification::browser()).merge(page::routes());
-    with_layers(
-        routes.layer(DefaultBodyLimit::max(service.limits.max_body_bytes)).with_state(service),
-    )
+    let guarded = (routes.with_state(service))
+        .layer(middleware::from_fn_with_state(Arc::new(load), load::bound))
+        .layer(middleware::from_fn_with_state(Arc::new(access), access::guard));
+    cors.into_iter().fold(with_layers(guarded), Router::layer)
 }
 
-/// All that a worker on its own serves.
-pub fn worker_router() -> Router {
+/// What the metrics port serves. It asks for no key.
+pub fn metrics_router() -> Router {
     with_layers(
         Router::new()
             .route("/health", get(operations::health))

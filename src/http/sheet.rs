@@ -72,13 +72,16 @@ fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => {
-            let formula = text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-                || text.starts_with(['\t', '\r', '\n', '\'']);
+            let formula =
+                text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+                    || text.starts_with(['\t', '\r', '\n', '\'']);
             let number = !text.chars().any(char::is_alphabetic) || text.parse::<f64>().is_ok();
             let guard = if !text.is_empty() && (formula || number) { "'" } else { "" };
             format!("{guard}{}", text.replace('\0', "\u{fffd}"))
         }
-        Value::Number(number) if number.is_f64() => format!("{:.4}", number.as_f64().unwrap_or_default()),
+        Value::Number(number) if number.is_f64() => {
+            format!("{:.4}", number.as_f64().unwrap_or_default())
+        }
         other => other.to_string(),
     }
 }

@@ -1,12 +1,17 @@
 //! The OpenAPI document and its browser.
 
+use axum::http::Method;
 use utoipa::{
     OpenApi as _,
-    openapi::{Content, OpenApi, Ref, RefOr, Response, path::Operation},
+    openapi::{
+        Content, OpenApi, Ref, RefOr, Response,
+        path::Operation,
+        security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
+    },
 };
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use super::errors::PROBLEM_JSON;
+use super::{errors::PROBLEM_JSON, keys::Scope};
 use crate::problem::Problem;
 
 #[derive(utoipa::OpenApi)]
@@ -15,12 +20,22 @@ struct Base;
 
 pub fn specification() -> OpenApi {
     let mut specification = Base::openapi().merge_from(super::routes().into_openapi());
-    for path in specification.paths.paths.values_mut() {
-        [&mut path.get, &mut path.post, &mut path.put, &mut path.delete]
-            .into_iter()
-            .flatten()
-            .for_each(describe_errors);
+    for (route, path) in &mut specification.paths.paths {
+        for (method, operation) in [
+            (Method::GET, &mut path.get),
+            (Method::POST, &mut path.post),
+            (Method::DELETE, &mut path.delete),
+        ] {
+            if let Some(operation) = operation {
+                let scope = Scope::needed(&method, route);
+                operation.security =
+                    scope.map(|scope| vec![SecurityRequirement::new("key", [scope.name()])]);
+                describe_errors(operation);
+            }
+        }
     }
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    specification.components.get_or_insert_default().add_security_scheme("key", bearer);
     specification
 }
 
@@ -34,13 +49,19 @@ pub fn browser() -> SwaggerUi {
 /// Adds the errors that follow from what an operation takes, and gives every error its schema.
 fn describe_errors(operation: &mut Operation) {
     let (body, parameters) = (operation.request_body.is_some(), operation.parameters.is_some());
-    let stateful = operation.tags.iter().flatten().any(|tag| tag != "operations");
+    let tagged = |wanted: &str| operation.tags.iter().flatten().any(|tag| tag == wanted);
+    let (stateful, queued, keyed) =
+        (!tagged("operations"), tagged("explain"), operation.security.is_some());
     let responses = &mut operation.responses.responses;
     for (status, description, possible) in [
         ("400", "Unreadable", body || parameters),
+        ("401", "No key, or an unknown one", keyed),
+        ("403", "The key lacks the scope; or, with no keys, a foreign Host or Origin", keyed),
+        ("408", "The body came too slowly", body),
         ("413", "Over a limit", body),
         ("422", "Invalid", body || parameters),
-        ("503", "Not ready, or no database", stateful),
+        ("429", "The queue is full; see Retry-After", queued),
+        ("503", "Not ready, no database, or out of time", stateful),
     ] {
         if possible {
             responses.entry(status.into()).or_insert_with(|| Response::new(description).into());

@@ -33,7 +33,11 @@ pub fn is_half(fields: &Fields) -> bool {
 
 impl Batch {
     /// The whole record, once `half` completes one.
-    pub fn join(&mut self, place: &Place, mut half: Fields) -> io::Result<Option<Result<Fields, Problem>>> {
+    pub fn join(
+        &mut self,
+        place: &Place,
+        mut half: Fields,
+    ) -> io::Result<Option<Result<Fields, Problem>>> {
         let is_input = half.contains_key("body");
         let id = Sha256::digest(half.get("custom_id").unwrap_or(&Value::Null).to_string()).into();
         half.retain(|name, _| ["custom_id", "body", "response", "error"].contains(&name.as_str()));
@@ -76,5 +80,7 @@ impl Batch {
 }
 
 fn repeated() -> Problem {
-    Problem::invalid("This `custom_id` is used twice, so its request and response cannot be matched. Import one batch at a time.")
+    Problem::invalid(
+        "This `custom_id` is used twice, so its request and response cannot be matched. Import one batch at a time.",
+    )
 }

@@ -41,7 +41,8 @@ pub const CONTEXT: Part = Part {
     name: "documents",
     ranks: &["documents", "context contexts passages retrievedcontext retrievedcontexts"],
 };
-pub const HUMAN: Part = Part { name: "human_responses", ranks: &["humanresponses", "humananswers"] };
+pub const HUMAN: Part =
+    Part { name: "human_responses", ranks: &["humanresponses", "humananswers"] };
 pub const LLM: Part = Part { name: "llm", ranks: &["llm", "model", "modelname"] };
 pub const METADATA: Part = Part { name: "metadata", ranks: &["metadata"] };
 pub const TIME: Part = Part {

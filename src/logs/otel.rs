@@ -63,13 +63,14 @@ fn plain(value: &Value) -> Value {
 }
 
 fn call(span: &Fields) -> Result<Fields, Problem> {
-    let list = |name: &str| match span.get(name).map(|value| embedded(value).unwrap_or(value.clone())) {
-        Some(Value::Array(items)) => Ok(items),
-        Some(value) if value != "" => Err(Problem::invalid(format!(
-            "`{name}` is not a JSON array. The exporter's limit on attributes may have cut it."
-        ))),
-        _ => Ok(Vec::new()),
-    };
+    let list =
+        |name: &str| match span.get(name).map(|value| embedded(value).unwrap_or(value.clone())) {
+            Some(Value::Array(items)) => Ok(items),
+            Some(value) if value != "" => Err(Problem::invalid(format!(
+                "`{name}` is not a JSON array. The exporter's limit on attributes may have cut it."
+            ))),
+            _ => Ok(Vec::new()),
+        };
     let instructions = match span.get("gen_ai.system_instructions") {
         Some(Value::String(text)) if !text.is_empty() && !text.starts_with('[') => {
             vec![json!({"type": "text", "content": text})]
@@ -80,9 +81,12 @@ fn call(span: &Fields) -> Result<Fields, Problem> {
     let chat: Vec<Value> = [system].iter().chain(&list(INPUT)?).flat_map(messages).collect();
     let answers: Vec<Value> = list(OUTPUT)?.iter().flat_map(messages).collect();
     if answers.is_empty() {
-        return Err(Problem::invalid(format!("`{OUTPUT}` is missing or empty, so the call has no response.")));
+        return Err(Problem::invalid(format!(
+            "`{OUTPUT}` is missing or empty, so the call has no response."
+        )));
     }
-    let mut record = Map::from_iter([("messages".into(), chat.into()), ("response".into(), answers.into())]);
+    let mut record =
+        Map::from_iter([("messages".into(), chat.into()), ("response".into(), answers.into())]);
     for (name, sources) in KEPT {
         let value = sources.iter().find_map(|source| span.get(*source));
         record.extend(value.map(|value| (name.into(), value.clone())));

@@ -28,7 +28,9 @@ pub fn pairs(mut fields: Fields, notes: &mut Vec<String>) -> Result<Vec<Fields>,
     let prompt = completion::prompt(as_list_if_named_so(&name, prompt), &mut fields)?;
     let answers = match RESPONSE.take(&mut fields)? {
         Some((name, answers)) if simplified(&name) == "chatgptanswers" => list(&name, answers)?,
-        Some((name, answer)) => completion::answers(as_list_if_named_so(&name, answer), &mut fields)?,
+        Some((name, answer)) => {
+            completion::answers(as_list_if_named_so(&name, answer), &mut fields)?
+        }
         None => Vec::new(),
     };
     if answers.len() > MOST_ANSWERS {
@@ -37,13 +39,21 @@ pub fn pairs(mut fields: Fields, notes: &mut Vec<String>) -> Result<Vec<Fields>,
     let prompt = whole_prompt(prompt, &mut fields)?;
     describe(&mut fields, notes)?;
     let pair = |answer| with_answer(fields.clone(), prompt.clone(), answer);
-    Ok(if answers.is_empty() { vec![pair(Value::Null)] } else { answers.into_iter().map(pair).collect() })
+    Ok(if answers.is_empty() {
+        vec![pair(Value::Null)]
+    } else {
+        answers.into_iter().map(pair).collect()
+    })
 }
 
 fn missing(fields: &Fields) -> Problem {
     Problem::invalid(match fields {
-        _ if fields.contains_key("role") => "This is one message. Put a chat's messages in `messages`.",
-        _ if fields.contains_key("choices") => "This is a completion with no request just before it.",
+        _ if fields.contains_key("role") => {
+            "This is one message. Put a chat's messages in `messages`."
+        }
+        _ if fields.contains_key("choices") => {
+            "This is a completion with no request just before it."
+        }
         _ => "`prompt` is missing. Send it, or `messages`.",
     })
 }
@@ -61,7 +71,10 @@ fn list(name: &str, value: Value) -> Result<Vec<Value>, Problem> {
     match embedded(&value).unwrap_or(value) {
         Value::Array(items) => Ok(items),
         Value::String(text) if text.starts_with("['") || text.starts_with("[\"") => {
-            Err(Problem::invalid(format!("`{}` looks like a list, but is not JSON. Write it as JSON.", abridge(name))))
+            Err(Problem::invalid(format!(
+                "`{}` looks like a list, but is not JSON. Write it as JSON.",
+                abridge(name)
+            )))
         }
         value => Ok(Vec::from_iter(Some(value).filter(|value| !is_blank(value)))),
     }
@@ -85,9 +98,10 @@ fn whole_prompt(prompt: Value, fields: &mut Fields) -> Result<Value, Problem> {
         (None, prompt) => prompt,
         (Some(system), prompt) if is_blank(&prompt) => system,
         (Some(system), prompt) if prompt[0]["content"] == system => prompt,
-        (Some(system), prompt) if prompt.is_array() && !is_chat(&prompt) => {
-            units(&system).into_iter().chain(prompt.as_array().into_iter().flatten().cloned()).collect()
-        }
+        (Some(system), prompt) if prompt.is_array() && !is_chat(&prompt) => units(&system)
+            .into_iter()
+            .chain(prompt.as_array().into_iter().flatten().cloned())
+            .collect(),
         (Some(system), prompt) => {
             [vec![json!({"role": "system", "content": system})], as_chat(prompt)].concat().into()
         }
@@ -99,7 +113,8 @@ fn documents(prompt: &str, fields: &mut Fields) -> Result<Vec<Value>, Problem> {
     let Some((name, value)) = CONTEXT.take(fields)? else { return Ok(Vec::new()) };
     let document = |(item, number): (&Value, usize)| {
         let texts = [item, &item["text"], &item["content"], &item["page_content"]];
-        let text = texts.into_iter().find_map(Value::as_str).filter(|text| !prompt.contains(text))?;
+        let text =
+            texts.into_iter().find_map(Value::as_str).filter(|text| !prompt.contains(text))?;
         let id = item["id"].as_str().map_or_else(|| number.to_string(), String::from);
         Some(json!({"id": id, "text": text}))
     };
@@ -134,7 +149,9 @@ fn describe(fields: &mut Fields, notes: &mut Vec<String>) -> Result<(), Problem>
     if let Some((name, answers)) = HUMAN.take(fields)? {
         known.insert("human_responses".into(), list(&name, answers)?.into());
     }
-    if let Some((name, llm)) = LLM.take(fields)?.filter(|(_, llm)| llm.is_string() && !is_blank(llm)) {
+    if let Some((name, llm)) =
+        LLM.take(fields)?.filter(|(_, llm)| llm.is_string() && !is_blank(llm))
+    {
         let ours = name == "model" && BUILT_IN_NAMES.iter().any(|ours| llm == *ours);
         known.insert(if ours { "model" } else { "llm" }.into(), llm);
     }
@@ -149,11 +166,12 @@ fn describe(fields: &mut Fields, notes: &mut Vec<String>) -> Result<(), Problem>
             fields.insert(name, value);
         }
     }
-    let mut metadata = match METADATA.take(fields)?.map(|(_, value)| embedded(&value).unwrap_or(value)) {
-        Some(Value::Object(metadata)) => metadata,
-        Some(other) if !is_blank(&other) => Fields::from_iter([("metadata".into(), other)]),
-        _ => Fields::new(),
-    };
+    let mut metadata =
+        match METADATA.take(fields)?.map(|(_, value)| embedded(&value).unwrap_or(value)) {
+            Some(Value::Object(metadata)) => metadata,
+            Some(other) if !is_blank(&other) => Fields::from_iter([("metadata".into(), other)]),
+            _ => Fields::new(),
+        };
     fields.retain(|name, value| {
         let label = match &*value {
             Value::String(text) => name != "offsets" && text.chars().count() <= LONGEST_LABEL,

@@ -36,7 +36,10 @@ pub fn read(
         reader.source(source?)?;
         reader.give_up_waiting()?;
     }
-    reader.batch.unmatched().try_for_each(|(place, problem)| (reader.emit)(place, Found::Bad(problem)))
+    reader
+        .batch
+        .unmatched()
+        .try_for_each(|(place, problem)| (reader.emit)(place, Found::Bad(problem)))
 }
 
 struct Reader<'a> {
@@ -68,7 +71,8 @@ impl Reader<'_> {
                 }
             }
             Layout::Table(header) => {
-                let ambiguous = |cause| Problem::invalid(format!("{}: {cause}", place(header.line)));
+                let ambiguous =
+                    |cause| Problem::invalid(format!("{}: {cause}", place(header.line)));
                 header.check().map_err(ambiguous)?;
                 let text = Cursor::new(head.split_off(header.end)).chain(text);
                 for row in table::rows(header, text) {
@@ -83,7 +87,9 @@ impl Reader<'_> {
     fn record(&mut self, place: Place, fields: Result<Fields, Problem>, json: bool) -> Result<()> {
         let mut fields = match fields {
             Ok(fields) => fields,
-            Err(problem) => return self.give_up_waiting().and_then(|_| self.pairs(place, Err(problem), json)),
+            Err(problem) => {
+                return self.give_up_waiting().and_then(|_| self.pairs(place, Err(problem), json));
+            }
         };
         fields.retain(|_, value| !value.is_null());
         let is_completion = fields.contains_key("choices") && !PROMPT.is_in(&fields);
@@ -91,7 +97,11 @@ impl Reader<'_> {
             request.insert("response".into(), fields.into());
             let unclear = "Several requests come before the next completion, so it could answer \
                 any of them. Log each request with its completion, as `request` and `response`.";
-            return self.pairs(place, if crowded { Err(Problem::invalid(unclear)) } else { Ok(request) }, json);
+            return self.pairs(
+                place,
+                if crowded { Err(Problem::invalid(unclear)) } else { Ok(request) },
+                json,
+            );
         }
         let crowded = self.give_up_waiting()?;
         if batch::is_half(&fields) {
@@ -128,7 +138,9 @@ impl Reader<'_> {
         });
         notes.into_iter().try_for_each(|note| self.note(&place, note))?;
         match pairs {
-            Ok(pairs) => pairs.into_iter().try_for_each(|pair| (self.emit)(place.clone(), Found::Pair(pair))),
+            Ok(pairs) => {
+                pairs.into_iter().try_for_each(|pair| (self.emit)(place.clone(), Found::Pair(pair)))
+            }
             Err(problem) => (self.emit)(place, Found::Bad(problem)),
         }
     }

@@ -69,7 +69,12 @@ impl<R: Read> Table<R> {
         }
     }
 
-    fn cells(&self, record: &csv::ByteRecord, raw: &[u8], line: usize) -> Result<Vec<String>, Problem> {
+    fn cells(
+        &self,
+        record: &csv::ByteRecord,
+        raw: &[u8],
+        line: usize,
+    ) -> Result<Vec<String>, Problem> {
         let text = |cell: &[u8]| {
             let cell = decode(cell.to_vec());
             cell.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\x1a".contains(c)).to_owned()
@@ -78,7 +83,8 @@ impl<R: Read> Table<R> {
             return Ok(record.iter().map(text).collect());
         }
         // Many writers of TSV never quote, so a cell may simply start with a quotation.
-        let plain: Vec<String> = raw.split(|&byte| byte == self.header.delimiter).map(text).collect();
+        let plain: Vec<String> =
+            raw.split(|&byte| byte == self.header.delimiter).map(text).collect();
         let more_lines = raw.trim_ascii_end().iter().filter(|&&byte| byte == b'\n').count();
         let balanced = |cell: &String| cell.matches('"').count().is_multiple_of(2);
         if more_lines == 0 && plain.len() == self.header.names.len() && plain.iter().all(balanced) {

@@ -7,7 +7,8 @@ use super::{Found, Source, read, time};
 
 /// Each pair, or `[line, message]` for a bad record or a note.
 fn found(files: &[&[u8]]) -> Result<Vec<Value>, String> {
-    let source = |file: &&[u8]| Ok(Source { name: None, reader: Box::new(Cursor::new(file.to_vec())) });
+    let source =
+        |file: &&[u8]| Ok(Source { name: None, reader: Box::new(Cursor::new(file.to_vec())) });
     let mut all = Vec::new();
     let result = read(files.iter().map(source), &mut |place, found| {
         all.push(match found {
@@ -52,7 +53,12 @@ fn every_way_of_saving_a_table_gives_the_same_pairs() {
         json!({"prompt": "Café, \"now\"?\nSay; yes", "response": "It’s open."}),
         json!({"prompt": "When?", "response": "At 9."}),
     ];
-    let with = |delimiter: &str| clean.replace(",r", &format!("{delimiter}r")).replace(",I", &format!("{delimiter}I")).replace(",A", &format!("{delimiter}A"));
+    let with = |delimiter: &str| {
+        clean
+            .replace(",r", &format!("{delimiter}r"))
+            .replace(",I", &format!("{delimiter}I"))
+            .replace(",A", &format!("{delimiter}A"))
+    };
     let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     for file in [
         clean.into(),
@@ -74,11 +80,15 @@ fn every_way_of_saving_a_table_gives_the_same_pairs() {
 #[test]
 fn what_is_ambiguous_is_refused_with_its_line() {
     let refusal = |file: &[u8]| found(&[file]).unwrap_err();
-    assert!(refusal(b"Log\nquestion,input,answer\na,b,c").starts_with("Line 2: Both `question` and `input`"));
+    assert!(
+        refusal(b"Log\nquestion,input,answer\na,b,c")
+            .starts_with("Line 2: Both `question` and `input`")
+    );
     assert!(refusal(b"\nWhen?,At 9.").contains("line 2 is not JSON, and no header row"));
     assert!(refusal(b"PK\x03\x04...").contains("Save it as CSV"));
 
-    let rows = of("prompt,response\n\n\"a\nb\",c\nWhen, then?,At 9.\n\"Hi\" there,Hello\n\"Open,x\ny,z\n");
+    let rows =
+        of("prompt,response\n\n\"a\nb\",c\nWhen, then?,At 9.\n\"Hi\" there,Hello\n\"Open,x\ny,z\n");
     assert_says(&rows[1], 5, "3 cells, but the header names 2");
     assert_eq!(rows[2]["prompt"], "\"Hi\" there");
     assert_says(&rows[3], 7, "all up to line 8");
@@ -89,15 +99,21 @@ fn other_columns_give_the_system_prompt_documents_time_and_metadata() {
     let rows = of("User,Date,Model,System prompt,Question,Context,Answer\n\
         ann,2025-03-01,big,Be brief.,When?,,At 9.\n\
         bo,01/03/2025,,Be brief. Be kind.,When?,We open at 9.,At 9.\n");
-    assert_eq!(rows[0], json!({
-        "messages": [said("system", "Be brief."), said("user", "When?")], "response": "At 9.",
-        "llm": "big", "answered_at": "2025-03-01T00:00:00Z", "metadata": {"User": "ann"}
-    }));
+    assert_eq!(
+        rows[0],
+        json!({
+            "messages": [said("system", "Be brief."), said("user", "When?")], "response": "At 9.",
+            "llm": "big", "answered_at": "2025-03-01T00:00:00Z", "metadata": {"User": "ann"}
+        })
+    );
     assert_says(&rows[1], 3, "`Date` is not read");
-    assert_eq!(rows[2], json!({
-        "prompt": ["Be brief.", "Be kind.", {"id": "1", "text": "We open at 9."}, "When?"],
-        "response": "At 9.", "metadata": {"User": "bo", "Date": "01/03/2025"}
-    }));
+    assert_eq!(
+        rows[2],
+        json!({
+            "prompt": ["Be brief.", "Be kind.", {"id": "1", "text": "We open at 9."}, "When?"],
+            "response": "At 9.", "metadata": {"User": "bo", "Date": "01/03/2025"}
+        })
+    );
 }
 
 #[test]
@@ -111,7 +127,11 @@ fn a_request_is_joined_to_its_completion() {
         format!("request,response\n\"{}\",\"{}\"", cell(&asked), cell(&answered)),
     ] {
         let [pair] = &of(&file)[..] else { panic!("{file}") };
-        assert_eq!((&pair["messages"], &pair["llm"]), (&chat("When?", "At 9."), &json!("big")), "{file}");
+        assert_eq!(
+            (&pair["messages"], &pair["llm"]),
+            (&chat("When?", "At 9."), &json!("big")),
+            "{file}"
+        );
         assert_eq!(pair["answered_at"], "2025-03-01T00:00:00Z");
     }
     let crossed = of(format!("{asked}\n{asked}\n{answered}\n{answered}"));
@@ -121,8 +141,14 @@ fn a_request_is_joined_to_its_completion() {
 
 #[test]
 fn batch_files_are_joined_on_their_ids_in_any_order() {
-    let input = |id: &str| format!("{}\n", json!({"custom_id": id, "method": "POST", "body": request(id)}));
-    let output = |id: &str| format!("{}\n", json!({"custom_id": id, "response": {"body": completion(id)}, "error": null}));
+    let input =
+        |id: &str| format!("{}\n", json!({"custom_id": id, "method": "POST", "body": request(id)}));
+    let output = |id: &str| {
+        format!(
+            "{}\n",
+            json!({"custom_id": id, "response": {"body": completion(id)}, "error": null})
+        )
+    };
     let failure = json!({"custom_id": "c", "response": null, "error": {"message": "expired"}});
     let inputs = ["a", "b", "c", "lonely"].map(input).concat();
     let outputs = format!("{}{}{failure}", output("b"), output("a"));
@@ -136,7 +162,10 @@ fn batch_files_are_joined_on_their_ids_in_any_order() {
         assert_says(&all[3], 4, "No Batch output line");
     }
     let repeated = of([input("a"), input("a"), output("a")].concat());
-    [2, 3, 1].iter().zip(&repeated).for_each(|(&line, found)| assert_says(found, line, "used twice"));
+    [2, 3, 1]
+        .iter()
+        .zip(&repeated)
+        .for_each(|(&line, found)| assert_says(found, line, "used twice"));
 }
 
 #[test]
@@ -158,15 +187,19 @@ fn opentelemetry_messages_become_a_chat() {
     let otlp = json!({"resourceSpans": [{"scopeSpans": [{"spans": [{"name": "GET"}, {"attributes": listed}]}]}]});
     let pairs = of(json!({"attributes": attributes}));
     assert_eq!(pairs, of(otlp));
-    let contents = Vec::from_iter(pairs[0]["messages"].as_array().unwrap().iter().map(|m| &m["content"]));
+    let contents =
+        Vec::from_iter(pairs[0]["messages"].as_array().unwrap().iter().map(|m| &m["content"]));
     assert_eq!(json!(contents), json!(["Be brief.", "When?", null, "{\"open\":9}", "At 9."]));
     assert_eq!(pairs[0]["llm"], "big");
 }
 
 #[test]
 fn hc3_gives_a_pair_for_each_machine_answer() {
-    let pairs = of(json!({"question": "Why?", "human_answers": ["Dunno."], "chatgpt_answers": ["A.", "B."]}));
-    let pair = |answer| json!({"prompt": "Why?", "response": answer, "human_responses": ["Dunno."]});
+    let pairs = of(
+        json!({"question": "Why?", "human_answers": ["Dunno."], "chatgpt_answers": ["A.", "B."]}),
+    );
+    let pair =
+        |answer| json!({"prompt": "Why?", "response": answer, "human_responses": ["Dunno."]});
     assert_eq!(pairs, [pair("A."), pair("B.")]);
 }
 
@@ -179,10 +212,17 @@ fn a_request_to_explain_passes_unchanged() {
 #[test]
 fn times_are_read_only_where_they_are_unambiguous() {
     let expected = "2025-03-01T09:30:00Z".parse().ok();
-    for value in [json!("2025-03-01T10:30:00+01:00"), json!("2025-03-01T09:30:00Z"), json!("2025-03-01 09:30"), json!(1_740_821_400), json!("1740821400000000000")] {
+    for value in [
+        json!("2025-03-01T10:30:00+01:00"),
+        json!("2025-03-01T09:30:00Z"),
+        json!("2025-03-01 09:30"),
+        json!(1_740_821_400),
+        json!("1740821400000000000"),
+    ] {
         assert_eq!(time::parse(&value), expected, "{value}");
     }
-    for value in [json!("01/03/2025"), json!("01-03-25"), json!(45717), json!("NaN"), json!(-1e300)] {
+    for value in [json!("01/03/2025"), json!("01-03-25"), json!(45717), json!("NaN"), json!(-1e300)]
+    {
         assert_eq!(time::parse(&value), None, "{value}");
     }
 }

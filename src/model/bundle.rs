@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tch::Device;
 
-use super::{EncoderSource, Lexicon, Networks, Profile, Reference, Script, check_name};
+use super::{
+    Calibration, EncoderSource, Lexicon, Networks, Profile, Reference, Script, check_name,
+};
 use crate::{
     files::{sha256, write_folder_atomically},
     text::split,
@@ -26,6 +28,7 @@ pub struct Manifest {
     pub profile: Profile,
     pub encoder: EncoderSource,
     pub splitter_version: u32,
+    pub calibration: Calibration,
     #[serde(flatten)]
     pub provenance: Provenance,
     /// SHA-256, by file name.
@@ -55,6 +58,7 @@ impl Bundle {
         networks: &Networks,
         lexicon: &Lexicon,
         encoder: &EncoderSource,
+        calibration: Calibration,
         provenance: Provenance,
     ) -> Result<Self> {
         let files = BTreeMap::from([
@@ -68,6 +72,7 @@ impl Bundle {
             profile: networks.profile,
             encoder: encoder.clone(),
             splitter_version: split::VERSION,
+            calibration,
             provenance,
             checksums: files.iter().map(|(name, bytes)| (name.clone(), sha256(bytes))).collect(),
         };

@@ -5,12 +5,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use hashlink::LruCache;
 use sha2::{Digest, Sha256};
 
-use super::Embedding;
-
 /// What an entry costs besides its numbers: its key, its links and the allocator's share.
 const OVERHEAD_BYTES: usize = 160;
 
 pub type Key = [u8; 32];
+type Embedding = Vec<f32>;
 
 pub fn key(text: &str) -> Key {
     Sha256::digest(text).into()
@@ -58,7 +57,7 @@ impl Cache {
 }
 
 fn weight(embedding: &Embedding) -> usize {
-    OVERHEAD_BYTES + embedding.bytes()
+    OVERHEAD_BYTES + size_of::<f32>() * embedding.len()
 }
 
 #[cfg(test)]
@@ -67,13 +66,16 @@ mod tests {
 
     #[test]
     fn the_sentence_unused_for_longest_makes_room() {
-        let embedding = Embedding::from(vec![0.0; 8]);
+        let embedding = vec![0.0; 8];
         let cache = Cache::new(2 * weight(&embedding));
         for text in ["kiln", "glaze", "glaze"] {
             cache.insert(key(text), embedding.clone());
         }
         assert!(cache.get(&key("kiln")).is_some());
         cache.insert(key("clay"), embedding);
-        assert_eq!(["kiln", "glaze", "clay"].map(|text| cache.holds(&key(text))), [true, false, true]);
+        assert_eq!(
+            ["kiln", "glaze", "clay"].map(|text| cache.holds(&key(text))),
+            [true, false, true]
+        );
     }
 }

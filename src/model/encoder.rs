@@ -1,20 +1,39 @@
 //! Text in, unit vectors out.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
-use anyhow::{Result, anyhow, bail};
-use tch::{Device, IValue, Tensor};
+use anyhow::{Result, anyhow, bail, ensure};
+use tch::{Device, IValue, Kind, Tensor};
 use tokenizers::Tokenizer;
 
-use super::{EncoderSource, Script, tensors, weights};
+use super::{
+    EncoderSource, Script,
+    cache::{self, Cache},
+    tensors, weights,
+};
+use crate::metrics::METRICS;
 
 /// The most tokens, padding included, in one call of the module.
-const BATCH_TOKENS: usize = 1536;
+const CPU_BATCH_TOKENS: usize = 1536;
+const GPU_BATCH_TOKENS: usize = 65_536;
 /// Long text is tokenised in pieces of about this many bytes, so that a limit stops it early.
 const PIECE_BYTES: usize = 8192;
 
 /// One sentence's token ids, without the special ones.
 pub type Tokens = Vec<u32>;
+
+#[derive(Clone, Copy)]
+pub struct Tuning {
+    pub cache_bytes: usize,
+    /// Otherwise a GPU runs the encoder in 16 bits.
+    pub full_precision: bool,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { cache_bytes: 64 << 20, full_precision: false }
+    }
+}
 
 pub struct Encoder {
     pub source: EncoderSource,
@@ -24,6 +43,7 @@ pub struct Encoder {
     /// The special tokens that open and close each window.
     frame: [u32; 2],
     device: Device,
+    cache: Cache,
 }
 
 impl Encoder {
@@ -32,6 +52,7 @@ impl Encoder {
         graph: &[u8],
         folder: Option<&Path>,
         device: Device,
+        tuning: Tuning,
     ) -> Result<Self> {
         let config = serde_json::from_slice(&source.read("config.json", folder)?)?;
         let mut tokenizer = Tokenizer::from_bytes(source.read("tokenizer.json", folder)?)
@@ -47,8 +68,56 @@ impl Encoder {
         };
         let checkpoint = tensors::from_bytes(&source.read("model.safetensors", folder)?)?;
         let script = Script::load(graph, device)?;
-        script.fill(&weights::arrange(&config, checkpoint)?, "")?;
-        Ok(Self { source: source.clone(), script, config, tokenizer, frame: [open, close], device })
+        let frame = [open, close];
+        let mut weights = match source.words_only {
+            true => weights::words_alone(checkpoint, frame)?,
+            false => weights::arrange(&config, checkpoint)?,
+        };
+        let half = device.is_cuda() && !tuning.full_precision && !source.words_only;
+        for weight in weights.values_mut().filter(|_| half) {
+            *weight = weight.f_to_kind(Kind::Half)?;
+        }
+        script.fill(&weights, "")?;
+        let cache = Cache::new(tuning.cache_bytes);
+        Ok(Self { source: source.clone(), script, config, tokenizer, frame, device, cache })
+    }
+
+    pub fn batch_tokens(&self) -> usize {
+        if self.device.is_cuda() { GPU_BATCH_TOKENS } else { CPU_BATCH_TOKENS }
+    }
+
+    /// How many tokens would have to go through the layers just now.
+    pub fn cost(&self, text: &str, tokens: &[u32]) -> usize {
+        let free = self.source.words_only || self.cache.holds(&cache::key(text));
+        if free { 1 } else { tokens.len() + self.frame.len() }
+    }
+
+    /// As [`Self::embed`], but each distinct text only once, and not at all if it is cached.
+    /// `wanted` is asked between batches, and ends the work with an error.
+    pub fn recall(
+        &self,
+        sentences: &[(&str, &[u32])],
+        wanted: impl Fn() -> bool,
+    ) -> Result<Vec<Vec<f32>>> {
+        let keys = Vec::from_iter(sentences.iter().map(|(text, _)| cache::key(text)));
+        let (mut found, mut missing) = (HashMap::new(), Vec::new());
+        for (key, &(_, tokens)) in keys.iter().zip(sentences) {
+            found.entry(key).or_insert_with(|| {
+                self.cache.get(key).unwrap_or_else(|| {
+                    missing.push((key, tokens));
+                    Vec::new()
+                })
+            });
+        }
+        for (outcome, count) in [("miss", missing.len()), ("hit", keys.len() - missing.len())] {
+            METRICS.sentence_cache.with_label_values(&[outcome]).inc_by(count as u64);
+        }
+        let (new, tokens): (Vec<&cache::Key>, Vec<_>) = missing.into_iter().unzip();
+        for (key, vector) in new.into_iter().zip(self.embed_while(&tokens, wanted)?) {
+            self.cache.insert(*key, vector.clone());
+            found.insert(key, vector);
+        }
+        Ok(keys.iter().map(|key| found[key].clone()).collect())
     }
 
     pub fn dimension(&self) -> usize {
@@ -74,6 +143,14 @@ impl Encoder {
 
     /// A sentence longer than the window is read in several, and pooled over all their tokens.
     pub fn embed(&self, sentences: &[&[u32]]) -> Result<Vec<Vec<f32>>> {
+        self.embed_while(sentences, || true)
+    }
+
+    fn embed_while(
+        &self,
+        sentences: &[&[u32]],
+        wanted: impl Fn() -> bool,
+    ) -> Result<Vec<Vec<f32>>> {
         let mut windows: Vec<(usize, &[u32])> = (sentences.iter().enumerate())
             .flat_map(|(index, tokens)| self.windows(tokens).map(move |window| (index, window)))
             .collect();
@@ -82,7 +159,9 @@ impl Encoder {
         let mut sums = vec![vec![0.0; self.dimension()]; sentences.len()];
         let mut rest = windows.as_slice();
         while let Some((_, longest)) = rest.first() {
-            let count = (BATCH_TOKENS / (longest.len() + self.frame.len())).clamp(1, rest.len());
+            ensure!(wanted(), "the caller has gone");
+            let count =
+                (self.batch_tokens() / (longest.len() + self.frame.len())).clamp(1, rest.len());
             let (batch, later) = rest.split_at(count);
             for (&(index, _), sum) in batch.iter().zip(self.token_sums(batch)?) {
                 sums[index].iter_mut().zip(sum).for_each(|(total, part)| *total += part);

@@ -16,7 +16,7 @@ use super::{
 /// cannot show through another's.
 pub const LOCAL: usize = 13;
 /// The interpreter also gets features that compare a sentence with the rest of its prompt.
-pub const ALL: usize = 28;
+pub const ALL: usize = 26;
 
 const TYPICAL_LENGTH: f32 = 20.0;
 
@@ -56,17 +56,22 @@ pub fn resemblance(sentence: &Encoded, answer: &Answer) -> f32 {
 
 /// What the features of one prompt's sentences have in common.
 pub struct Context<'a> {
-    prompt: &'a [&'a Encoded],
+    pub(super) prompt: &'a [&'a Encoded],
     /// How many of the prompt's sentences hold each word and bigram.
     holders: HashMap<Key, f32>,
     mean_length: f32,
     /// Each sentence's cosine to the response as a whole.
-    subject: Vec<f32>,
+    pub(super) subject: Vec<f32>,
+    /// The sentence taken for the request: the last question, or else the last sentence.
+    pub(super) request: usize,
+    /// How each sentence bears on the request. Of several that hold an answer's words, this
+    /// tells which was asked about.
+    relevance: Vec<[f32; 4]>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(prompt: &'a [&'a Encoded], response: &[&Answer]) -> Self {
-        let mut holders = HashMap::new();
+        let mut holders = HashMap::<Key, f32>::new();
         for term in prompt
             .iter()
             .flat_map(|sentence| sentence.words.terms.iter().chain(&sentence.bigrams.terms))
@@ -80,8 +85,20 @@ impl<'a> Context<'a> {
         }
         normalise(&mut whole);
         let total_length: f32 = prompt.iter().map(|sentence| sentence.length).sum();
+        let request = prompt.iter().rposition(|sentence| sentence.question);
+        let request = request.unwrap_or(prompt.len().saturating_sub(1));
+        let relevance = |(at, cause): (usize, &&Encoded)| {
+            if at == request {
+                return [0.0, 0.0, 0.0, 1.0];
+            }
+            let (asked, share) = (prompt[request], |term: &Term| 1.0 / (holders[&term.key] - 1.0));
+            let all = Overlap::of(&asked.words, &cause.words, |_| 1.0).all;
+            [cause.cosine(asked), all, Overlap::of(&asked.words, &cause.words, share).all, 0.0]
+        };
         Self {
             prompt,
+            request,
+            relevance: prompt.iter().enumerate().map(relevance).collect(),
             holders,
             mean_length: (total_length / prompt.len() as f32).max(1.0),
             subject: prompt.iter().map(|sentence| dot(&sentence.vector, &whole)).collect(),
@@ -98,7 +115,6 @@ impl<'a> Context<'a> {
     /// One row for each prompt sentence.
     pub fn features(&self, answer: &Answer) -> Vec<[f32; ALL]> {
         const BM25: usize = LOCAL;
-        const FIRST_MARGIN: usize = LOCAL + 8;
         let (effect, last) = (&answer.sentence, self.prompt.len().saturating_sub(1));
         let row = |(at, cause): (usize, &&Encoded)| {
             // A term that several sentences hold is divided among them.
@@ -115,23 +131,15 @@ impl<'a> Context<'a> {
                 f32::from(at == 0),
                 f32::from(at == last),
                 1.0 / (last + 1) as f32,
+                self.subject[at],
             ];
-            let margins =
-                [local[0], local[2], local[4], local[6], words.all, words.new, self.subject[at]];
-            let mut row = [0.0; ALL];
-            row[..LOCAL].copy_from_slice(&local);
-            row[LOCAL..FIRST_MARGIN].copy_from_slice(&relative);
-            row[FIRST_MARGIN..].copy_from_slice(&margins);
-            row
+            let mut values = local.into_iter().chain(relative).chain(self.relevance[at]);
+            std::array::from_fn(|_| values.next().unwrap_or_default())
         };
         let mut rows: Vec<[f32; ALL]> = self.prompt.iter().enumerate().map(row).collect();
-        let best: [f32; ALL] =
-            std::array::from_fn(|at| rows.iter().map(|row| row[at]).fold(f32::MIN, f32::max));
-        for row in &mut rows {
-            // The 1 keeps a lone shared "the" from looking like a perfect match.
-            row[BM25] /= best[BM25] + 1.0;
-            (FIRST_MARGIN..ALL).for_each(|at| row[at] -= best[at]);
-        }
+        // The 1 keeps a lone shared "the" from looking like a perfect match.
+        let best = rows.iter().map(|row| row[BM25]).fold(0.0, f32::max) + 1.0;
+        rows.iter_mut().for_each(|row| row[BM25] /= best);
         rows
     }
 }
@@ -204,12 +212,15 @@ mod tests {
             (13, bm25 / (bm25 + 1.0)),
             (14, 2.5 / 4.0),
             (15, 1.5 / 4.0),
-            (21, 0.6 - 0.8),
+            (21, 2.0 / 5f32.sqrt()),
+            (23, 1.0 / 2.0),
+            (24, 1.0 / 2.0),
+            (25, 0.0),
         ];
         for (at, value) in expected {
             assert!((rows[0][at] - value).abs() < 1e-5, "feature {at} is {}", rows[0][at]);
         }
-        assert_eq!((rows[1][9], rows[1][19], rows[1][22]), (1.0, 1.0, 1.0 / 4.0 - 3.0 / 4.0));
+        assert_eq!((rows[1][9], rows[1][19], rows[1][25]), (1.0, 1.0, 1.0));
     }
 
     #[test]

@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use tch::Device;
 
 use super::{
-    Answer, Bundle, Encoded, Encoder, EncoderSource, Lexicon, Networks, Reference, Row, Tuning,
+    Answer, Bundle, Calibration, Encoded, Encoder, EncoderSource, Lexicon, Networks, Reference,
+    Row, Tuning,
 };
 use crate::files::sha256;
 
@@ -19,13 +20,21 @@ pub struct Model {
     pub encoder: Arc<Encoder>,
     pub lexicon: Lexicon,
     pub networks: Networks,
+    pub calibration: Calibration,
 }
 
 impl Model {
     /// A module compiles on its first call, which no request should wait for.
     fn warm_up(&self) -> Result<()> {
         const TEXT: &str = "The model is warm.";
-        let vector = self.encoder.embed(&[&self.encoder.tokenize(TEXT, usize::MAX)?])?.concat();
+        let tokens = self.encoder.tokenize(TEXT, usize::MAX)?;
+        // A GPU picks its kernels by size, and loads each on first use.
+        if self.networks.device.is_cuda() {
+            for count in [8, 64, 512, 4096] {
+                self.encoder.embed(&vec![tokens.as_slice(); count])?;
+            }
+        }
+        let vector = self.encoder.embed(&[&tokens])?.concat();
         let sentence = Encoded::new(TEXT, vector, &self.lexicon);
         let response = Answer::sequence([sentence.clone()]);
         let pair = Row { prompt: vec![&sentence], response: response.iter().collect() };
@@ -58,6 +67,7 @@ impl Loader {
             encoder: self.encoder_with(&bundle.manifest.encoder, bundle.encoder_graph())?,
             lexicon: bundle.lexicon()?,
             networks: bundle.networks(self.device)?,
+            calibration: bundle.manifest.calibration.clone(),
         };
         model.warm_up().with_context(|| format!("{} does not run", bundle.reference()))?;
         Ok(model)
@@ -73,8 +83,13 @@ impl Loader {
         if let Some(encoder) = encoders.get(&key) {
             return Ok(encoder.clone());
         }
-        let encoder =
-            Arc::new(Encoder::load(source, graph, self.encoder_folder.as_deref(), self.device, self.tuning)?);
+        let encoder = Arc::new(Encoder::load(
+            source,
+            graph,
+            self.encoder_folder.as_deref(),
+            self.device,
+            self.tuning,
+        )?);
         encoders.insert(key, encoder.clone());
         Ok(encoder)
     }

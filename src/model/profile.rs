@@ -59,6 +59,11 @@ impl Profile {
         }
     }
 
+    /// Whether its interpreter has learned to read a target of several sentences in one go.
+    pub fn reads_sets(self) -> bool {
+        self == Self::Paper
+    }
+
     pub fn encoder(self) -> EncoderSource {
         let (name, revision, window, checksums) = match self {
             Self::Default | Self::Fast => (

@@ -57,7 +57,7 @@ impl Database {
             timeout(CONNECT_TIMEOUT, PgConnection::connect_with(&self.pool.connect_options()))
                 .await;
         let migrated = match connecting.unwrap_or(Err(sqlx::Error::PoolTimedOut)) {
-            Ok(mut connection) => sqlx::migrate!().run_direct(None, &mut connection, false).await,
+            Ok(mut connection) => upgrade(&mut connection).await,
             Err(error) => Err(MigrateError::Execute(error)),
         };
         match migrated {
@@ -66,7 +66,14 @@ impl Database {
                 Ok(false)
             }
             Err(error) => anyhow::bail!("cannot set up the database: {error}"),
-            Ok(()) => {
+            Ok(oldest) => {
+                let (own, numbers) = (env!("CARGO_PKG_VERSION"), |text: &str| {
+                    Vec::from_iter(text.split('.').map(|part| part.parse().unwrap_or(0u32)))
+                });
+                anyhow::ensure!(
+                    numbers(own) >= numbers(&oldest),
+                    "the database needs esci {oldest} or later, and this is {own}. Upgrade esci"
+                );
                 self.set_up(true);
                 Ok(true)
             }
@@ -134,6 +141,12 @@ impl Database {
     }
 }
 
+/// Returns the oldest version of esci that may use the schema. A newer one's migrations are let be.
+async fn upgrade(connection: &mut PgConnection) -> std::result::Result<String, MigrateError> {
+    sqlx::migrate!().set_ignore_missing(true).run_direct(None, &mut *connection, false).await?;
+    Ok(sqlx::query_scalar("SELECT oldest_version FROM compatibility").fetch_one(connection).await?)
+}
+
 pub fn unavailable() -> Problem {
     Problem::new(Code::DatabaseUnavailable, "The database is not answering. Retry shortly.")
 }
@@ -153,6 +166,17 @@ impl From<sqlx::Error> for Problem {
     fn from(error: sqlx::Error) -> Self {
         if !is_outage(&error) {
             return Self::internal(error);
+        }
+        if error
+            .as_database_error()
+            .and_then(|error| error.code())
+            .is_some_and(|code| code == "53100")
+        {
+            tracing::error!("{error}");
+            return Problem::new(
+                Code::DatabaseUnavailable,
+                "The database's disk is full. Free some space, or shorten --retention.",
+            );
         }
         tracing::debug!("{error}");
         unavailable()

@@ -89,7 +89,10 @@ pub(super) fn searchable(text: &str) -> String {
 
 /// One statement, whatever their number. Returns those that were new: not a repeat of an
 /// idempotency key, nor of a pair under one model.
-pub(super) async fn insert(connection: &mut PgConnection, entries: &[Entry]) -> Result<HashSet<Uuid>> {
+pub(super) async fn insert(
+    connection: &mut PgConnection,
+    entries: &[Entry],
+) -> Result<HashSet<Uuid>> {
     let query = "WITH entry AS (
             SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)
             AS entry (id, answered_at, model_name, model_version, llm, pair_id, metadata, confidence,

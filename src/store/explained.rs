@@ -19,7 +19,8 @@ pub async fn among(database: &Database, pairs: &[i64], model: &Reference) -> Res
 pub async fn add(lease: &Lease, mut entries: Vec<Entry>) -> Result<usize> {
     let mut transaction = lease.begin().await?;
     // The lock makes an erasure of these pairs wait, and then find their records.
-    let lock = sqlx::query_scalar("SELECT id FROM pairs WHERE id = ANY($1) ORDER BY id FOR KEY SHARE");
+    let lock =
+        sqlx::query_scalar("SELECT id FROM pairs WHERE id = ANY($1) ORDER BY id FOR KEY SHARE");
     let pairs = Vec::from_iter(entries.iter().map(|entry| entry.pair));
     let kept: Vec<Option<i64>> = lock.bind(pairs).fetch_all(&mut *transaction).await?;
     entries.retain(|entry| kept.contains(&entry.pair));

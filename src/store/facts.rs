@@ -114,11 +114,13 @@ pub fn pack(explanation: &Explanation, restricted: bool) -> Vec<u8> {
 }
 
 pub fn unpack(bytes: &[u8]) -> impl Iterator<Item = Usage> {
-    bytes.as_chunks::<USAGE_BYTES>().0.iter().map(|&[key @ .., selected, source, high, low]| Usage {
-        key: SentenceKey(u64::from_be_bytes(key)),
-        selected: selected == 1,
-        source,
-        score: f32::from(u16::from_be_bytes([high, low])) / f32::from(u16::MAX),
+    bytes.as_chunks::<USAGE_BYTES>().0.iter().map(|&[key @ .., selected, source, high, low]| {
+        Usage {
+            key: SentenceKey(u64::from_be_bytes(key)),
+            selected: selected == 1,
+            source,
+            score: f32::from(u16::from_be_bytes([high, low])) / f32::from(u16::MAX),
+        }
     })
 }
 

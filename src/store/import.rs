@@ -18,7 +18,7 @@ use crate::{
     model::check_name,
     problem::Problem,
     text::Offsets,
-    train::{Logged, Pair},
+    train::Logged,
 };
 
 const PAIRS_PER_COMMIT: usize = 200;
@@ -94,7 +94,10 @@ pub async fn from_logs(
     }
     parsing.await??;
     if imported.added + imported.duplicates + imported.rejected_count == 0 {
-        let note = imported.notes.first().map_or("Give a log of prompts and responses.", |note| &note.detail);
+        let note = imported
+            .notes
+            .first()
+            .map_or("Give a log of prompts and responses.", |note| &note.detail);
         anyhow::bail!(Problem::invalid(format!("There are no pairs in it. {note}")));
     }
     Ok(imported)
@@ -142,11 +145,10 @@ fn parse(fields: &Fields, allow_prompts: bool, limits: Limits) -> Result<NewPair
             "`response` is missing. To add prompts for a collect job to answer, set `allow_prompts`.",
         ));
     }
-    if !pair.drop.is_empty() {
-        Pair::new(&pair, Vec::new())?; // Checks the table's shape.
-    }
     let response = pair.response.as_ref().map_or(0, |response| response.sentences().len());
-    limits.check_sentences(pair.prompt.sentences(Offsets::Bytes).len(), response)?;
+    let prompt = pair.prompt.sentences(Offsets::Bytes);
+    limits.check_sentences(prompt.len(), response)?;
+    pair.known.check(&pair.drop, &prompt, response)?;
     NewPair::new(&pair)
 }
 
@@ -155,7 +157,8 @@ pub async fn from_audit(database: &Database, dataset: &str, filter: &Filter) -> 
     loop {
         let mut transaction = database.pool().begin().await?;
         claim(&mut transaction, dataset).await?;
-        let mut query = filter.select("id, (SELECT request FROM explanation_bodies WHERE id = explanations.id)");
+        let mut query = filter
+            .select("id, (SELECT request FROM explanation_bodies WHERE id = explanations.id)");
         // The lock makes an erasure of these records wait, and then find their copies.
         query
             .push(" AND id > ")

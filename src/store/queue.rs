@@ -2,10 +2,15 @@
 
 use std::time::Duration;
 
+use clap::ValueEnum;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{Database, Result, job_spec::JobSpec, lease::Lease};
+use super::{
+    Database, Result,
+    job_spec::{JobKind, JobSpec},
+    lease::Lease,
+};
 
 /// A job is failed once this many attempts have ended badly, by an error or by its worker's death.
 pub const MAX_ATTEMPTS: i32 = 4;
@@ -21,12 +26,15 @@ pub async fn claim(
         WHERE id = (
             SELECT id FROM jobs job
             WHERE state = 'queued' AND finished_at IS NULL AND run_after <= now() AND ($3 OR NOT needs_upstream)
+                AND $4 @> (spec -> 'kind')
                 AND NOT EXISTS (SELECT FROM jobs WHERE id = job.after_job AND state <> 'succeeded')
             ORDER BY id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
         RETURNING id, spec";
     let token = Uuid::new_v4();
     let query = sqlx::query_as(query).bind(token).bind(length.as_secs_f64()).bind(has_upstream);
-    let claimed = query.fetch_optional(database.pool()).await?;
+    // During a rolling upgrade, a kind that only the newer release knows is left to it.
+    let claimed =
+        query.bind(Json(JobKind::value_variants())).fetch_optional(database.pool()).await?;
     Ok(claimed
         .map(|(job, Json(spec))| (Lease { database: database.clone(), job, token, length }, spec)))
 }

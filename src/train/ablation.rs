@@ -19,7 +19,7 @@ const TRIALS: usize = 3;
 /// The interpreter sees this many of a pair's targets at once, which bounds a step's memory.
 pub const TARGETS: usize = 8;
 
-/// Every example must have a label.
+/// Every example must be measured.
 pub fn energy_loss(
     networks: &Networks,
     batch: &[&Example],
@@ -29,7 +29,8 @@ pub fn energy_loss(
     let (mut rows, mut trials) = (Vec::new(), Vec::new());
     let (mut whole, mut masked, mut survivals) = (Vec::new(), Vec::new(), Vec::new());
     for example in batch {
-        for label in example.labels.sample(random, LABELS) {
+        let measured = Vec::from_iter(example.labels.iter().filter(|label| label.is_measured()));
+        for label in measured.sample(random, LABELS) {
             let (row, first) = (example.row_for(&[label.target]), rows.len() as i64);
             trials.push(None);
             for trial in label.trials.sample(random, TRIALS) {
@@ -54,12 +55,18 @@ pub fn energy_loss(
 pub fn interpreter_loss(
     networks: &Networks,
     batch: &[&Example],
+    regenerated_weight: f64,
     random: &mut Random,
 ) -> Result<Tensor> {
     let batch = Vec::from_iter(
         batch.iter().map(|&example| (example, run_of(&example.labels, TARGETS, random))),
     );
-    Ok(label_losses(&batch, &label_logits(networks, &batch)?).mean(Kind::Float))
+    let logits = label_logits(networks, &batch)?;
+    let mut gaps =
+        Vec::from_iter(batch.iter().flat_map(|(_, labels)| *labels).map(|it| it.gaps.clone()));
+    gaps[0].resize(logits.size2()?.1 as usize, 0.0);
+    let regenerated = losses::shares(&logits, &tensors::padded(&gaps, 0.0, logits.device()));
+    Ok((label_losses(&batch, &logits) + regenerated * regenerated_weight).mean(Kind::Float))
 }
 
 /// How well an interpreter agrees with measured ablations.
@@ -82,8 +89,8 @@ impl Agreement {
             let logits = label_logits(networks, &[(example, labels)])?;
             loss += label_losses(&[(example, labels)], &logits).sum(Kind::Float).double_value(&[]);
             for (label, pick) in labels.iter().zip(Vec::<i64>::try_from(logits.argmax(1, false))?) {
-                hits += usize::from(label.points_to(pick as usize));
-                targets += 1;
+                hits += usize::from(label.names_a_cause() && label.points_to(pick as usize));
+                targets += usize::from(label.names_a_cause());
             }
         }
         Ok((targets > 0).then(|| Self {
@@ -96,9 +103,16 @@ impl Agreement {
 
 /// [labels, longest prompt].
 fn label_logits(networks: &Networks, batch: &[(&Example, &[Label])]) -> Result<Tensor> {
-    networks.logits_of_each(batch.iter().map(|(example, labels)| {
+    let logits = networks.logits_of_each(batch.iter().map(|(example, labels)| {
         (example.row(), labels.iter().map(|label| vec![label.target]).collect())
-    }))
+    }))?;
+    let hidden = |label: &Label| {
+        Vec::from_iter(
+            (0..label.support.len()).map(|at| f32::from(label.left_out == Some(at)) * -1e9),
+        )
+    };
+    let hidden = Vec::from_iter(batch.iter().flat_map(|(_, labels)| *labels).map(hidden));
+    Ok(logits + tensors::padded(&hidden, 0.0, networks.device))
 }
 
 fn label_losses(batch: &[(&Example, &[Label])], logits: &Tensor) -> Tensor {

@@ -3,7 +3,7 @@
 use sha2::{Digest, Sha256};
 
 use super::{
-    Grounded, Pair, Settings,
+    Grounded, Known, Pair, Settings,
     labels::{Label, Regenerated},
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Example {
-    pub prompt_hash: u64,
+    pub family: u64,
     pub prompt: Vec<Encoded>,
     pub response: Vec<Answer>,
     /// The response's sentences that are not fillers.
@@ -37,7 +37,7 @@ impl Example {
             responses.iter().map(|texts| answers(texts, encode)).collect()
         };
         Self {
-            prompt_hash: pair.prompt_hash(),
+            family: pair.family(),
             prompt: pair.prompt.iter().map(|text| encode(text)).collect(),
             response: answers(&pair.response, encode),
             targets: (0..pair.response.len())
@@ -59,9 +59,17 @@ impl Example {
         let replies: Vec<Regenerated> = regenerated.collect();
         let label = |pair: &Pair| {
             let example = Self::new(pair, encode);
-            let label = |&at: &usize| match pair.drop.get(at) {
-                Some(drops) => Label::from_drops(at, drops),
-                None => Label::from_replies(at, &example.response[at], pair.prompt.len(), &replies),
+            let (known, sentences) = (&pair.known, pair.prompt.len());
+            let label = |&at: &usize| {
+                let [drops, only, without] = [&pair.drop, &known.only, &known.without]
+                    .map(|table| table.get(at).map_or(&[][..], Vec::as_slice));
+                if !drops.is_empty() || !only.is_empty() {
+                    return Label::from_tables(at, drops, only, without);
+                }
+                Label::from_replies(at, &example.response[at], sentences, &replies).or_else(|| {
+                    let citation = known.labels.iter().flatten().find(|it| it.target == at)?;
+                    Some(Label::from_citation(citation, sentences, known.question_index))
+                })
             };
             Self { labels: example.targets.iter().filter_map(label).collect(), ..example }
         };
@@ -71,6 +79,7 @@ impl Example {
         let second = control.map(|control| Pair {
             prompt: pair.prompt.clone(),
             response: control.reply.clone(),
+            known: Known { group: pair.known.group.clone(), ..Known::default() },
             ..Pair::default()
         });
         [pair].into_iter().chain(&second).map(label).collect()
@@ -88,9 +97,17 @@ impl Example {
                 sampled_responses: pair.sampled_responses.clone(),
                 ..Pair::default()
             };
-            Self { prompt_hash: pair.prompt_hash(), ..Self::new(&masked, encode) }
+            Self { family: pair.family(), ..Self::new(&masked, encode) }
         };
         pair.groundings.iter().map(fresh).collect()
+    }
+
+    pub fn is_measured(&self) -> bool {
+        self.labels.iter().any(Label::is_measured)
+    }
+
+    pub fn is_cited(&self) -> bool {
+        !self.labels.is_empty() && !self.is_measured()
     }
 
     pub fn row(&self) -> Row<'_> {
@@ -130,7 +147,7 @@ impl Corpus {
             }
         }
         // In hash order, any leading part is a fair sample of all the files.
-        validation.sort_by_key(|example| example.prompt_hash);
+        validation.sort_by_key(|example| example.family);
         Ok(Self { training, validation, fresh, fingerprint: hex::encode(digest.finalize()) })
     }
 }
@@ -142,6 +159,7 @@ pub fn trim(pair: &mut Pair, profile: Profile, settings: &Settings) {
         // The cause may be among the sentences just cut.
         pair.drop.clear();
         pair.groundings.clear();
+        pair.known = Known { group: pair.known.group.take(), ..Known::default() };
     }
     let length = settings.response_sentences.min(profile.max_sentences());
     pair.response.truncate(length);

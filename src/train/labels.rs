@@ -1,11 +1,17 @@
 //! What measured ablations say about the cause of one answer sentence.
 
-use crate::model::{Answer, resemblance};
+use super::Citation;
+use crate::model::{Answer, resemblance, softmax};
 
 /// A smaller loss of log-probability is noise, and names no cause.
-const LEAST_DROP: f32 = 1.0;
+pub const LEAST_DROP: f32 = 1.0;
 /// A drop of this size leaves a sentence a survival of 1/e.
 const DROP_SCALE: f32 = 3.0;
+
+/// Gaps become shares by a softmax at this temperature.
+const GAP_TEMPERATURE: f32 = 0.05;
+/// The log-likelihood of a citation under a sentence that it does not name.
+const UNCITED: f32 = -30.0;
 
 /// The control's reply must resemble a sentence this much, or the sentence gets no label.
 const COMES_BACK: f32 = 0.7;
@@ -60,10 +66,72 @@ pub struct Label {
     /// What the interpreter's scores should follow: one number for each prompt sentence.
     pub support: Vec<f32>,
     pub kind: Support,
+    /// Shares by the paper's gap, where answers were regenerated for each prompt sentence.
+    pub gaps: Vec<f32>,
+    /// A prompt sentence that whoever gave the label could not choose.
+    pub left_out: Option<usize>,
+}
+
+/// Whether a reply that is `share` as like a sentence as the best one is holds that sentence.
+fn survival(share: f32) -> f32 {
+    let [lost, held] = LOST_AND_HELD;
+    ((share - lost) / (held - lost)).clamp(0.0, 1.0)
 }
 
 impl Label {
-    pub fn from_drops(target: usize, drops: &[f32]) -> Option<Self> {
+    fn new(target: usize, trials: Vec<Trial>, support: Vec<f32>, kind: Support) -> Self {
+        Self { target, trials, support, kind, gaps: Vec::new(), left_out: None }
+    }
+
+    /// Any one of the sources will do.
+    pub fn from_citation(citation: &Citation, sentences: usize, question: Option<usize>) -> Self {
+        let mut support = vec![UNCITED; sentences];
+        citation
+            .sources
+            .iter()
+            .filter(|&&at| Some(at) != question)
+            .for_each(|&at| support[at] = 0.0);
+        Self {
+            left_out: question,
+            ..Self::new(citation.target, Vec::new(), support, Support::Likelihoods)
+        }
+    }
+
+    /// `only` and `without` are the target's cosines to the replies to each prompt sentence alone,
+    /// and to the rest.
+    pub fn from_tables(
+        target: usize,
+        drops: &[f32],
+        only: &[f32],
+        without: &[f32],
+    ) -> Option<Self> {
+        let (label, count) = (Self::from_drops(target, drops), only.len());
+        let best = only.iter().chain(without).copied().fold(0.0, f32::max);
+        if count < 2 || !best.is_normal() {
+            return label;
+        }
+        let mut label = label
+            .unwrap_or_else(|| Self::new(target, Vec::new(), vec![0.0; count], Support::Shares));
+        label.gaps =
+            softmax(only.iter().zip(without).map(|(a, b)| (a - b) / GAP_TEMPERATURE)).collect();
+        for at in 0..count {
+            let others = (0..count).filter(|&other| other != at).collect();
+            label.trials.push(Trial { removed: others, survival: survival(only[at] / best) });
+            label.trials.push(Trial { removed: vec![at], survival: survival(without[at] / best) });
+        }
+        Some(label)
+    }
+
+    /// It comes from ablations, and not from a citation.
+    pub fn is_measured(&self) -> bool {
+        !self.trials.is_empty()
+    }
+
+    pub fn names_a_cause(&self) -> bool {
+        self.support.iter().any(|&support| support != 0.0)
+    }
+
+    fn from_drops(target: usize, drops: &[f32]) -> Option<Self> {
         let largest = drops.iter().copied().fold(0.0, f32::max);
         if drops.len() < 2 || largest < LEAST_DROP || !largest.is_finite() {
             return None;
@@ -76,12 +144,12 @@ impl Label {
             survival: (-drop.max(0.0) / DROP_SCALE).exp(),
         };
         let trials = drops.iter().enumerate().map(trial).collect();
-        Some(Self {
+        Some(Self::new(
             target,
             trials,
-            support: weights.map(|weight| weight / total).collect(),
-            kind: Support::Shares,
-        })
+            weights.map(|weight| weight / total).collect(),
+            Support::Shares,
+        ))
     }
 
     pub fn from_replies(
@@ -94,10 +162,8 @@ impl Label {
         if control < COMES_BACK {
             return None;
         }
-        let [lost, held] = LOST_AND_HELD;
         let trial = |reply: &Regenerated| {
-            let survival =
-                ((reply.resemblance(answer) / control - lost) / (held - lost)).clamp(0.0, 1.0);
+            let survival = survival(reply.resemblance(answer) / control);
             // What a cut reply lacks is unknown, not absent.
             (!reply.cut || survival > 0.5)
                 .then(|| Trial { removed: reply.removed.into(), survival })
@@ -114,7 +180,7 @@ impl Label {
         let best = support.iter().copied().fold(f32::MIN, f32::max);
         support.iter_mut().for_each(|likelihood| *likelihood -= best);
         let telling = support.iter().any(|&likelihood| likelihood <= -LEAST_EVIDENCE);
-        telling.then_some(Self { target, trials, support, kind: Support::Likelihoods })
+        telling.then_some(Self::new(target, trials, support, Support::Likelihoods))
     }
 
     /// Whether the ablations point to this sentence, alone or among others they cannot tell apart.
@@ -139,6 +205,15 @@ mod tests {
             label.trials.iter().map(|trial| (trial.survival * 1e3).round()).collect();
         assert_eq!(survivals, [135.0, 1000.0, 368.0]);
         assert!(!label.trials[2].keeps(2) && label.trials[2].keeps(0));
+    }
+
+    #[test]
+    fn regenerated_answers_label_a_target_even_where_drops_do_not() {
+        let label = Label::from_tables(0, &[0.9, 0.1], &[0.8, 0.62], &[0.53, 0.4]).unwrap();
+        // The gaps differ by one temperature: e / (e + 1).
+        assert!((label.gaps[0] - 0.731_06).abs() < 1e-4 && !label.names_a_cause());
+        let trials = label.trials.iter().map(|it| (it.removed[0], (it.survival * 100.0).round()));
+        assert_eq!(Vec::from_iter(trials), [(1, 100.0), (0, 5.0), (0, 50.0), (1, 0.0)]);
     }
 
     #[test]

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Known;
 use crate::{
     problem::{Problem, parse_object},
     text::{Exchange, Message, Prompt, Text},
@@ -34,6 +35,8 @@ pub struct Logged {
     /// The log-probability that [response sentence] loses without [prompt sentence].
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drop: Vec<Vec<f32>>,
+    #[serde(flatten)]
+    pub known: Known,
     #[serde(skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,
 }
@@ -56,6 +59,12 @@ struct Line {
 }
 
 impl Logged {
+    /// For training and evaluation, where labels that cannot be read must not pass in silence.
+    pub fn parse_labelled(json: &str) -> Result<Self, Problem> {
+        Self::parse(json)
+            .and_then(|pair| Ok(Self { known: parse_object(json.as_bytes())?, ..pair }))
+    }
+
     pub fn parse(json: &str) -> Result<Self, Problem> {
         let line: Line = parse_object(json.as_bytes())?;
         let prompt = Prompt::new(line.prompt, line.messages)?;
@@ -78,6 +87,8 @@ impl Logged {
             other_responses: line.other_responses.unwrap_or_default(),
             sampled_responses: line.sampled_responses.unwrap_or_default(),
             drop: line.drop.unwrap_or_default(),
+            // A log may have `labels` of another kind.
+            known: parse_object(json.as_bytes()).unwrap_or_default(),
             metadata: line
                 .metadata
                 .into_iter()

@@ -62,6 +62,8 @@ pub struct Objective<'a> {
     examples: Vec<&'a Example>,
     /// For the ablation loss. They get a batch of their own, however few they are.
     labelled: Vec<&'a Example>,
+    /// Likewise, those with citations.
+    cited: Vec<&'a Example>,
     parent: Option<&'a Networks>,
 }
 
@@ -71,13 +73,16 @@ impl<'a> Objective<'a> {
         let usable = |example: &&Example| {
             network == Network::Energy || (example.prompt.len() > 1 && !example.targets.is_empty())
         };
-        let labelled =
-            |example: &&Example| settings.ablation_weight > 0.0 && !example.labels.is_empty();
+        let labelled = |example: &&Example| settings.ablation_weight > 0.0 && example.is_measured();
+        let cited = |example: &&Example| {
+            network == Network::Interpreter && settings.citation_weight > 0.0 && example.is_cited()
+        };
         Self {
             network,
             settings,
             examples: examples.iter().filter(usable).collect(),
             labelled: examples.iter().filter(labelled).collect(),
+            cited: examples.iter().filter(cited).collect(),
             parent: None,
         }
     }
@@ -105,7 +110,7 @@ impl<'a> Objective<'a> {
         let settings = self.settings;
         let batch = schedule::batch(&self.examples, settings, "examples", step);
         let labelled = schedule::batch(&self.labelled, settings, "labelled", step);
-        let mut terms = Vec::new();
+        let (mut terms, regenerated) = (Vec::new(), settings.regenerated_weight);
         match self.network {
             Network::Energy => terms.extend(contrastive(networks, &batch, settings, random)?),
             Network::Interpreter if batch.is_empty() || settings.gap_weight == 0.0 => {}
@@ -122,11 +127,26 @@ impl<'a> Objective<'a> {
                     let blurred = Vec::from_iter(
                         labelled.iter().map(|example| blurred(example, settings.blur, random)),
                     );
-                    ablation::interpreter_loss(networks, &Vec::from_iter(&blurred), random)?
+                    ablation::interpreter_loss(
+                        networks,
+                        &Vec::from_iter(&blurred),
+                        regenerated,
+                        random,
+                    )?
                 }
-                Network::Interpreter => ablation::interpreter_loss(networks, &labelled, random)?,
+                Network::Interpreter => {
+                    ablation::interpreter_loss(networks, &labelled, regenerated, random)?
+                }
             };
             terms.push(loss * settings.ablation_weight);
+        }
+        if !self.cited.is_empty() {
+            // They are few, and their prompts are long.
+            let cited = Vec::from_iter(self.cited.sample(random, settings.batch_size / 2).copied());
+            terms.push(
+                ablation::interpreter_loss(networks, &cited, 0.0, random)?
+                    * settings.citation_weight,
+            );
         }
         if let Some(parent) = self.parent.filter(|_| !batch.is_empty()) {
             terms.push(anchor::loss(networks, parent, &batch, random)? * settings.anchor_weight);

@@ -3,7 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use tch::{Kind, Tensor};
 
-use crate::model::{Script, tensors::Named};
+use crate::{
+    model::{Script, tensors::Named},
+    problem::Problem,
+};
 
 const BETAS: [f64; 2] = [0.9, 0.999];
 const EPSILON: f64 = 1e-8;
@@ -12,7 +15,7 @@ const CLIP: f64 = 1.0;
 
 pub struct Rates {
     pub main: f64,
-    /// For the parameters under `evidence`, which also get no weight decay.
+    /// For the parameters under `evidence`, which get no weight decay, and under `kinds`.
     pub evidence: f64,
     /// For those under `association`.
     pub association: f64,
@@ -57,7 +60,9 @@ impl AdamW {
         let length = Tensor::stack(&lengths, 0).to_kind(Kind::Double).norm().double_value(&[]);
         ensure!(
             length.is_finite(),
-            "training diverged: a gradient is not finite. Lower the learning rates"
+            Problem::invalid(
+                "Training diverged: a gradient is not finite. Lower the learning rates."
+            )
         );
 
         self.steps += 1;
@@ -70,6 +75,7 @@ impl AdamW {
             let _ = second.f_lerp_(&gradient.square(), 1.0 - BETAS[1])?;
             let (rate, decay) = match slot.name.split('.').next() {
                 Some("evidence") => (rates.evidence, 0.0),
+                Some("kinds") => (rates.evidence, rates.weight_decay),
                 Some("association") => (rates.association, rates.weight_decay),
                 _ if slot.parameter.dim() < 2 => (rates.main, 0.0),
                 _ => (rates.main, rates.weight_decay),

@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use super::Logged;
+use super::{
+    Known, Logged,
+    known::{visible, visible_cells},
+};
 use crate::{
     problem::Problem,
     text::{Offsets, Sentence, Text, prompt_digest},
@@ -24,6 +27,8 @@ pub struct Pair {
     pub sampled_responses: Vec<Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drop: Vec<Vec<f32>>,
+    #[serde(flatten)]
+    pub known: Known,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groundings: Vec<Grounded>,
 }
@@ -40,7 +45,14 @@ pub struct Grounded {
 
 impl Pair {
     pub fn parse(json: &str) -> Result<Self, Problem> {
-        Self::new(&Logged::parse(json)?, Vec::new())
+        Self::new(&Logged::parse_labelled(json)?, Vec::new())
+    }
+
+    /// A prompt that has no answer yet gets one of no sentences.
+    pub fn parse_or_prompt(json: &str) -> Result<Self, Problem> {
+        let mut logged = Logged::parse_labelled(json)?;
+        logged.response.get_or_insert(Text::Elements(Vec::new()));
+        Self::new(&logged, Vec::new())
     }
 
     /// Blank units are left out, so `groundings` must number the prompt's sentences without them.
@@ -51,14 +63,7 @@ impl Pair {
             .as_ref()
             .ok_or_else(|| Problem::invalid("`response` is missing."))?
             .sentences();
-        let (rows, columns) = (response.len(), prompt.len());
-        let fits = logged.drop.len() == rows && logged.drop.iter().all(|row| row.len() == columns);
-        if !logged.drop.is_empty() && !fits {
-            return Err(Problem::invalid(format!(
-                "`drop` must have {rows} rows of {columns} numbers: a row for each response \
-                 sentence, and a number for each prompt sentence."
-            )));
-        }
+        logged.known.check(&logged.drop, &prompt, response.len())?;
         let alternatives = |texts: &[Text]| {
             let split = texts.iter().map(|text| visible_texts(&text.sentences()));
             split.filter(|sentences| !sentences.is_empty()).collect()
@@ -69,27 +74,30 @@ impl Pair {
             human_responses: alternatives(&logged.human_responses),
             other_responses: alternatives(&logged.other_responses),
             sampled_responses: alternatives(&logged.sampled_responses),
-            drop: visible(&logged.drop, &response)
-                .into_iter()
-                .map(|row| visible(row.clone(), &prompt))
-                .collect(),
+            drop: visible_cells(&logged.drop, &prompt, &response),
+            known: logged.known.without_blanks(&prompt, &response),
             groundings,
         })
     }
 
-    pub fn prompt_hash(&self) -> u64 {
-        let digest = prompt_digest(self.prompt.iter().map(String::as_str));
-        digest.iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte))
+    fn prompt_hash(&self) -> u64 {
+        hash(self.prompt.iter().map(String::as_str))
+    }
+
+    /// Equal for pairs that are too alike to stand on two sides of a split, or to be negatives.
+    pub fn family(&self) -> u64 {
+        let group = self.known.group.as_ref().map(ToString::to_string);
+        group.map_or_else(|| self.prompt_hash(), |group| hash([group.as_str()].into_iter()))
     }
 
     /// The validation split takes the lowest hashes.
     pub fn is_held_out(&self, share: f64) -> bool {
-        (self.prompt_hash() as f64) < share * u64::MAX as f64
+        (self.family() as f64) < share * u64::MAX as f64
     }
 
-    /// The gate takes the highest.
+    /// The gate takes the highest, and goes by the prompt alone: no dataset can then leak it.
     pub fn is_for_the_gate(&self) -> bool {
-        !self.is_held_out(1.0 - GATE_SHARE)
+        self.prompt_hash() as f64 >= (1.0 - GATE_SHARE) * u64::MAX as f64
     }
 
     pub fn sentences(&self) -> impl Iterator<Item = &str> {
@@ -105,9 +113,8 @@ impl Pair {
     }
 }
 
-fn visible<T>(values: impl IntoIterator<Item = T>, sentences: &[Sentence]) -> Vec<T> {
-    let kept = values.into_iter().zip(sentences).filter(|(_, sentence)| !sentence.is_blank());
-    kept.map(|(value, _)| value).collect()
+fn hash<'a>(texts: impl Iterator<Item = &'a str>) -> u64 {
+    prompt_digest(texts).iter().take(8).fold(0, |hash, &byte| hash << 8 | u64::from(byte))
 }
 
 fn visible_texts(sentences: &[Sentence]) -> Vec<String> {
@@ -137,6 +144,21 @@ mod tests {
         let json =
             r#"{"prompt": ["a", " ", "b"], "response": ["", "c"], "drop": [[1,2,3], [4,5,6]]}"#;
         assert_eq!(Pair::parse(json).unwrap().drop, [[4.0, 6.0]]);
+    }
+
+    #[test]
+    fn labels_follow_their_sentences_and_a_group_is_one_family() {
+        let pair = |prompt| {
+            let known =
+                r#""question_index": 2, "labels": [{"target": 1, "sources": [1]}], "group": 7"#;
+            Pair::parse(&format!(
+                r#"{{"prompt": ["", "{prompt}", "b"], "response": [" ", "c"], {known}}}"#
+            ))
+            .unwrap()
+        };
+        let known = serde_json::json!({"question_index": 1, "labels": [{"target": 0, "sources": [0]}], "group": 7});
+        assert_eq!(serde_json::json!(pair("a").known), known);
+        assert_eq!(pair("a").family(), pair("z").family());
     }
 
     #[test]

@@ -71,9 +71,8 @@ pub fn contrasts<'a>(
     let mut contrasts = Contrasts::default();
     for (at, example) in batch.iter().enumerate() {
         // Another answer to the same prompt is no negative.
-        let mut strangers: Vec<usize> = (0..batch.len())
-            .filter(|&other| batch[other].prompt_hash != example.prompt_hash)
-            .collect();
+        let mut strangers: Vec<usize> =
+            (0..batch.len()).filter(|&other| batch[other].family != example.family).collect();
         strangers.shuffle(random);
         strangers.truncate(settings.negatives);
         let (whole, part) = (&wholes[at], &partials[at]);

@@ -61,6 +61,10 @@ pub struct Settings {
     pub gap_weight: f64,
     /// The weight on measured ablations, for pairs that have them.
     pub ablation_weight: f64,
+    /// Within that, the weight of `only` and `without` against that of `drop`.
+    pub regenerated_weight: f64,
+    /// The weight on `labels`, for pairs that have them and no ablations.
+    pub citation_weight: f64,
 
     pub fine_tune_steps: usize,
     /// Appendix D.1's N_ground: interpreter steps for each step of the energy model.
@@ -101,6 +105,8 @@ impl Settings {
             gap_loss: GapLoss::InfoNce,
             gap_weight: 1.0,
             ablation_weight: 0.0,
+            regenerated_weight: 0.5,
+            citation_weight: 0.0,
             fine_tune_steps: 600,
             ground_every: 4,
             anchor_weight: 0.0,
@@ -108,14 +114,14 @@ impl Settings {
         };
         match profile {
             Profile::Paper => paper,
-            Profile::Default => Self {
+            Profile::Default | Profile::Fast => Self {
                 response_sentences: 64,
                 energy_epochs: 2,
                 interpreter_epochs: 3,
-                validation_steps: 100,
+                validation_steps: 400,
                 energy_learning_rate: 5e-4,
                 interpreter_learning_rate: 5e-5,
-                evidence_learning_rate: 5e-3,
+                evidence_learning_rate: 4e-3,
                 association_learning_rate: 2e-4,
                 warmup_steps: 50,
                 decay: true,
@@ -123,6 +129,8 @@ impl Settings {
                 selection_size: 1,
                 gap_weight: 0.1,
                 ablation_weight: 1.0,
+                citation_weight: 0.3,
+                weight_decay: 2.0,
                 ..paper
             },
         }
@@ -142,11 +150,10 @@ impl Settings {
         }
         match profile {
             Profile::Paper => settings,
-            Profile::Default => Self {
+            Profile::Default | Profile::Fast => Self {
                 interpreter_learning_rate: 1e-4,
                 evidence_learning_rate: 1e-4,
                 association_learning_rate: 5e-3,
-                weight_decay: 2.0,
                 anchor_weight: 5.0,
                 blur: 0.7,
                 ..settings
@@ -199,6 +206,8 @@ impl Settings {
             ("gumbel_temperature", self.gumbel_temperature, 0.001, 100.0),
             ("gap_weight", self.gap_weight, 0.0, 100.0),
             ("ablation_weight", self.ablation_weight, 0.0, 100.0),
+            ("regenerated_weight", self.regenerated_weight, 0.0, 100.0),
+            ("citation_weight", self.citation_weight, 0.0, 100.0),
         ] {
             within(name, value, least..=most)?;
         }

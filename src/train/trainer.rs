@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{
     Corpus, Interrupted, Observer, Pair, Plan, Point, Stage, Start, Supervisor,
     ablation::Agreement,
+    calibrate,
     checkpoint::State,
     corpus,
     embeddings::Embeddings,
@@ -16,7 +17,10 @@ use super::{
     optimizer::Rates,
     schedule,
 };
-use crate::model::{Bundle, Encoder, Lexicon, Loader, Networks, Provenance, with_seed};
+use crate::{
+    model::{Bundle, Calibration, Encoder, Lexicon, Loader, Networks, Provenance, with_seed},
+    problem::Problem,
+};
 
 pub struct Trainer {
     plan: Plan,
@@ -192,7 +196,9 @@ impl Trainer {
         if let Some(loss) = validation_loss {
             ensure!(
                 loss.is_finite(),
-                "training diverged: the loss is not finite. Lower the learning rates"
+                Problem::invalid(
+                    "Training diverged: the loss is not finite. Lower the learning rates."
+                )
             );
             if self.state.position.best_loss.is_none_or(|best| loss < best) {
                 self.state.keep_as_best(loss)?;
@@ -210,6 +216,10 @@ impl Trainer {
 
     pub fn bundle(&self, corpus: &Corpus) -> Result<Bundle> {
         let networks = &self.state.networks;
+        let inherited = match &self.plan.start {
+            Start::Untrained(_) => Calibration::default(),
+            Start::From(parent) => parent.manifest.calibration.clone(),
+        };
         let provenance = Provenance {
             name: self.plan.name.clone(),
             parent: self.plan.start.parent(),
@@ -227,6 +237,7 @@ impl Trainer {
             networks,
             &self.lexicon.clone().unwrap_or_default(),
             &self.encoder.source,
+            calibrate::fit(networks, corpus, inherited)?,
             provenance,
         )
     }

@@ -52,7 +52,7 @@ impl ReplyFile {
         };
         let file = open().with_context(|| format!("cannot keep replies in {}", path.display()))?;
         let mut state = State::default();
-        for record in files::records(&file) {
+        for record in files::records(std::io::BufReader::new(&file)) {
             let record = record.with_context(|| format!("cannot read {}", path.display()))?;
             let place = || format!("{}, line {}", path.display(), record.line);
             match parse_object::<Entry>(record.json.as_bytes()) {

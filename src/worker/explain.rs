@@ -21,7 +21,8 @@ const PAIRS_PER_COMMIT: usize = 16;
 pub async fn run(attempt: &Attempt<'_>) -> Result<()> {
     let (database, dataset) = (&attempt.worker.database, &attempt.spec.dataset);
     let total = datasets::fetch(database, dataset).await?.pairs as usize;
-    let (model, mut reporter) = (attempt.load(attempt.base().await?).await?, attempt.reporter.clone());
+    let (model, mut reporter) =
+        (attempt.load(attempt.base().await?).await?, attempt.reporter.clone());
     let (mut cursor, mut done, mut added) = (0, 0, 0);
     loop {
         let mut pairs = datasets::pairs_after(database, dataset, cursor).await?;
@@ -40,14 +41,21 @@ pub async fn run(attempt: &Attempt<'_>) -> Result<()> {
         }
         reporter.progress("explain", done, total.max(done));
     }
-    attempt.succeed(json!({"model": model.reference.to_string(), "pairs": done, "added": added})).await
+    attempt
+        .succeed(json!({"model": model.reference.to_string(), "pairs": done, "added": added}))
+        .await
 }
 
-async fn explain(pairs: Vec<(i64, Logged)>, model: Arc<Model>, mut reporter: Reporter) -> Result<Vec<Entry>> {
+async fn explain(
+    pairs: Vec<(i64, Logged)>,
+    model: Arc<Model>,
+    mut reporter: Reporter,
+) -> Result<Vec<Entry>> {
     let entry = move |(id, pair): (i64, Logged)| {
         anyhow::ensure!(!reporter.wants_stop(), Interrupted);
         let (answered_at, request) = (pair.answered_at, request(pair));
-        let prepared = Prepared::new(request.clone(), model.clone(), &mut Allowance::new(Limits::NONE))?;
+        let prepared =
+            Prepared::new(request.clone(), model.clone(), &mut Allowance::new(Limits::NONE))?;
         Ok(Entry::new(&request, &prepared.explain()?, None)?.of_pair(id, answered_at))
     };
     blocking::in_background(move || pairs.into_iter().map(entry).collect()).await
@@ -59,5 +67,12 @@ fn request(pair: Logged) -> ExplainRequest {
         Prompt::Messages(messages) => (None, Some(messages)),
     };
     let metadata = Some(pair.metadata).filter(|metadata| !metadata.is_empty());
-    ExplainRequest { prompt, messages, response: pair.response, llm: pair.llm, metadata, ..ExplainRequest::default() }
+    ExplainRequest {
+        prompt,
+        messages,
+        response: pair.response,
+        llm: pair.llm,
+        metadata,
+        ..ExplainRequest::default()
+    }
 }

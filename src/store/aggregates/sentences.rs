@@ -70,7 +70,12 @@ pub async fn influential(database: &Database, filter: &Filter, which: Which) -> 
 }
 
 /// The least influential first.
-pub async fn unused(database: &Database, filter: &Filter, which: Which, disuse: Disuse) -> Result<Recurring> {
+pub async fn unused(
+    database: &Database,
+    filter: &Filter,
+    which: Which,
+    disuse: Disuse,
+) -> Result<Recurring> {
     let min_sent = share("min_sent", disuse.min_sent, 0.5)?;
     let max_selected = share("max_selected", disuse.max_selected, 0.02)?;
     let rank = move |count: &Count, records: u32| {
@@ -92,7 +97,9 @@ async fn ranked(
     let Tally { records, counts } = Tally::of(database, filter, which.source).await?;
     let top = blocking::run(move || {
         let recurring = counts.into_iter().filter(|(_, count)| count.sent > 1);
-        let mut top = Vec::from_iter(recurring.filter_map(|(key, count)| Some((rank(&count, records)?, key, count))));
+        let mut top = Vec::from_iter(
+            recurring.filter_map(|(key, count)| Some((rank(&count, records)?, key, count))),
+        );
         top.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         Result::Ok(Vec::from_iter(top.into_iter().take(limit).map(|(_, key, count)| (key, count))))
     });
@@ -114,8 +121,12 @@ async fn ranked(
     Ok(Recurring { records, items: top.into_iter().filter_map(item).collect() })
 }
 
-async fn texts(database: &Database, top: &[(SentenceKey, Count)]) -> Result<HashMap<SentenceKey, (String, Source)>> {
-    let wanted: Arc<HashMap<_, _>> = Arc::new(top.iter().map(|(key, count)| (*key, count.record)).collect());
+async fn texts(
+    database: &Database,
+    top: &[(SentenceKey, Count)],
+) -> Result<HashMap<SentenceKey, (String, Source)>> {
+    let wanted: Arc<HashMap<_, _>> =
+        Arc::new(top.iter().map(|(key, count)| (*key, count.record)).collect());
     let records = Vec::from_iter(wanted.values().copied());
     let extract = move |Record { explanation, .. }| {
         Vec::from_iter(explanation.prompt_sentences.into_iter().rev().filter_map(|sentence| {

@@ -93,7 +93,8 @@ mod tests {
 
     #[test]
     fn a_flood_of_new_sentences_leaves_a_recurring_ones_count_exact() {
-        let (mut tally, usage) = (Tally::default(), |key: u64| [&key.to_be_bytes()[..], &[0; 4]].concat());
+        let (mut tally, usage) =
+            (Tally::default(), |key: u64| [&key.to_be_bytes()[..], &[0; 4]].concat());
         for record in 0..250 {
             let keys = (1..=1000).map(|at| record * 1000 + at).chain([0]);
             tally.add(Uuid::nil(), &Vec::from_iter(keys.flat_map(usage)), None);

@@ -41,13 +41,20 @@ pub struct UnsupportedSentence {
     support: f32,
 }
 
-pub async fn list(database: &Database, filter: &Filter, threshold: Threshold, paging: Paging) -> Result<Unsupported> {
+pub async fn list(
+    database: &Database,
+    filter: &Filter,
+    threshold: Threshold,
+    paging: Paging,
+) -> Result<Unsupported> {
     let most = share("max_support", threshold.max_support, 0.3)?;
     // One scan gives both counts and the page.
     let mut query = sqlx::QueryBuilder::new("WITH matching AS (SELECT id, support <= ");
     query.push_bind(most).push(" AS weak FROM explanations WHERE support IS NOT NULL");
     filter.narrow(&mut query);
-    query.push(") SELECT count(*), count(*) FILTER (WHERE weak), ARRAY(SELECT id FROM matching WHERE weak");
+    query.push(
+        ") SELECT count(*), count(*) FILTER (WHERE weak), ARRAY(SELECT id FROM matching WHERE weak",
+    );
     paging.apply(&mut query)?;
     query.push(") FROM matching");
     let (records, unsupported_records, ids): (i64, i64, Vec<Uuid>) =
@@ -55,12 +62,21 @@ pub async fn list(database: &Database, filter: &Filter, threshold: Threshold, pa
     let Page { items: ids, next } = Page::cut(ids, paging.rows()?, |id| *id);
 
     let extract = move |Record { explanation, answered_at, .. }| {
-        let weak = facts::supports(&explanation).into_iter().filter(|(_, support)| *support <= most);
+        let weak =
+            facts::supports(&explanation).into_iter().filter(|(_, support)| *support <= most);
         Vec::from_iter(weak.map(|(target, support)| {
-            let texts = target.iter().filter_map(|&at| explanation.response_sentences.get(at)?.text.as_deref());
-            let (record, text) = (explanation.id.unwrap_or_default(), Vec::from_iter(texts).join(" "));
+            let texts = target
+                .iter()
+                .filter_map(|&at| explanation.response_sentences.get(at)?.text.as_deref());
+            let (record, text) =
+                (explanation.id.unwrap_or_default(), Vec::from_iter(texts).join(" "));
             UnsupportedSentence { record, answered_at, target: target.into(), text, support }
         }))
     };
-    Ok(Unsupported { records, unsupported_records, items: audit::read(database, &ids, extract).await?, next })
+    Ok(Unsupported {
+        records,
+        unsupported_records,
+        items: audit::read(database, &ids, extract).await?,
+        next,
+    })
 }

@@ -53,7 +53,11 @@ pub struct VolumePoint {
 }
 
 /// Oldest first. An interval with no records has no point.
-pub async fn list(database: &Database, filter: &Filter, grouping: Grouping) -> Result<Vec<VolumePoint>> {
+pub async fn list(
+    database: &Database,
+    filter: &Filter,
+    grouping: Grouping,
+) -> Result<Vec<VolumePoint>> {
     let interval = match grouping.interval.unwrap_or_default() {
         Interval::Hour => "1 hour",
         Interval::Day => "1 day",
@@ -72,9 +76,12 @@ pub async fn list(database: &Database, filter: &Filter, grouping: Grouping) -> R
     query.push(format!(" GROUP BY start, {columns}"));
     // Postgres expects a group for each record, and would sort them all rather than hash them.
     let mut transaction = database.pool().begin().await?;
-    sqlx::raw_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off").execute(&mut *transaction).await?;
+    sqlx::raw_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off")
+        .execute(&mut *transaction)
+        .await?;
     query.push(format!(" LIMIT {}", MOST_POINTS + 1));
-    let mut points: Vec<VolumePoint> = query.build_query_as().persistent(false).fetch_all(&mut *transaction).await?;
+    let mut points: Vec<VolumePoint> =
+        query.build_query_as().persistent(false).fetch_all(&mut *transaction).await?;
     transaction.commit().await?;
     if points.len() > MOST_POINTS {
         return Err(Problem::invalid(format!(

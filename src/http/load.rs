@@ -1,0 +1,165 @@
+//! Keeps the server's work bounded: a queue of fixed size, and time limits.
+
+use std::{num::NonZeroU16, sync::Arc, time::Duration};
+
+use axum::{
+    body::{Body, Bytes},
+    extract::{MatchedPath, Request, State},
+    http::Method,
+    middleware::Next,
+    response::Response,
+};
+use futures_util::{Stream, StreamExt, stream};
+use tokio::{sync::Semaphore, time::timeout};
+
+use crate::{
+    duration,
+    metrics::METRICS,
+    problem::{Code, Problem},
+};
+
+/// A request takes one more place in the queue for each this many bytes, up to half of them all.
+const BYTES_PER_PLACE: usize = 16 << 10;
+/// Their work grows with the data, and has a limit of its own or none.
+const UNTIMED: [(Method, &str); 4] = [
+    (Method::POST, UPLOAD),
+    (Method::POST, "/datasets/{name}/fill"),
+    (Method::DELETE, "/datasets/{name}"),
+    (Method::DELETE, "/explanations"),
+];
+const UPLOAD: &str = "/datasets/{name}/pairs";
+
+#[derive(Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Load")]
+pub struct LoadOptions {
+    /// Places in the queue for /explain; a request takes one, and one more for each 16 KiB
+    #[arg(long, env = "ESCI_QUEUE", default_value = "128")]
+    queue: NonZeroU16,
+    /// How long a client may take to send a request, or stay silent
+    #[arg(long, env = "ESCI_CLIENT_TIMEOUT", default_value = "30s", value_parser = duration::positive)]
+    pub client_timeout: Duration,
+    /// How long a request may take
+    #[arg(long, env = "ESCI_REQUEST_TIMEOUT", default_value = "2m", value_parser = duration::positive)]
+    request_timeout: Duration,
+    /// How long requests under way may go on after SIGTERM
+    #[arg(long, env = "ESCI_DRAIN_TIMEOUT", default_value = "1m", value_parser = duration::positive)]
+    pub drain_timeout: Duration,
+}
+
+pub struct Load {
+    options: LoadOptions,
+    max_body_bytes: usize,
+    queue: Semaphore,
+}
+
+/// Places in the queue, which are given back when this is dropped.
+struct Places<'a>(&'a Semaphore, usize);
+
+impl Places<'_> {
+    fn grow_to(&mut self, count: usize) -> bool {
+        let more = count.saturating_sub(self.1);
+        let granted = self.0.try_acquire_many(more as u32).map(|permit| permit.forget()).is_ok();
+        if granted {
+            self.1 += more;
+            METRICS.queue_places.add(more as i64);
+        }
+        granted
+    }
+}
+
+impl Drop for Places<'_> {
+    fn drop(&mut self) {
+        self.0.add_permits(self.1);
+        METRICS.queue_places.sub(self.1 as i64);
+    }
+}
+
+impl Load {
+    pub fn new(options: LoadOptions, max_body_bytes: usize) -> Self {
+        Self { options, max_body_bytes, queue: Semaphore::new(options.queue.get().into()) }
+    }
+
+    /// A request's last place is taken only once it has arrived, so slow clients cannot fill the
+    /// queue. A refused body is still read, or its sender would get a reset and not the refusal.
+    async fn read(
+        &self,
+        body: Body,
+        mut places: Option<&mut Places<'_>>,
+    ) -> Result<Vec<u8>, Problem> {
+        let (mut chunks, mut size, mut kept) = (body.into_data_stream(), 0, Ok(Vec::new()));
+        let mut has_room = |size: usize, last: usize| {
+            let wanted =
+                (size / BYTES_PER_PLACE).min(usize::from(self.options.queue.get() / 2)) + last;
+            places.as_mut().is_none_or(|places| places.grow_to(wanted))
+        };
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| {
+                Problem::new(Code::BadRequest, format!("Cannot read the body: {error}."))
+            })?;
+            size += chunk.len();
+            match &mut kept {
+                _ if size > self.max_body_bytes => kept = Err(Code::BodyTooLarge),
+                Ok(bytes) if has_room(size, 0) => bytes.extend_from_slice(&chunk),
+                _ => kept = Err(Code::Overloaded),
+            }
+            if size / 16 > self.max_body_bytes {
+                break;
+            }
+        }
+        match kept {
+            Ok(bytes) if has_room(size, 1) => Ok(bytes),
+            Err(Code::BodyTooLarge) => Err(Problem::new(
+                Code::BodyTooLarge,
+                format!(
+                    "The body is over the limit of {} bytes. Send less, or raise --max-body-bytes.",
+                    self.max_body_bytes
+                ),
+            )),
+            _ => Err(Problem::new(
+                Code::Overloaded,
+                "The queue is full. Retry after a pause, or add replicas.",
+            )),
+        }
+    }
+}
+
+/// Every body but an upload reaches its handler whole, and within the limit.
+pub async fn bound(
+    State(load): State<Arc<Load>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let (parts, body) = request.into_parts();
+    let route = parts.extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    let (patience, limit) = (load.options.client_timeout, load.options.request_timeout);
+    let timed = !UNTIMED.contains(&(parts.method.clone(), route));
+    let mut places = matches!(route, "/explain" | "/explain/batch").then(|| Places(&load.queue, 0));
+    let body = match route {
+        UPLOAD => Body::from_stream(impatient(body, patience)),
+        _ => timeout(patience, load.read(body, places.as_mut()))
+            .await
+            .map_err(|_| slow_client())??
+            .into(),
+    };
+    let response = next.run(Request::from_parts(parts, body));
+    if !timed {
+        return Ok(response.await);
+    }
+    let detail = "The request took too long. Send less, or raise --request-timeout.";
+    timeout(limit, response).await.map_err(|_| Problem::new(Code::TimedOut, detail))
+}
+
+/// An upload may take any time, so long as it never pauses for longer than `patience`.
+fn impatient(body: Body, patience: Duration) -> impl Stream<Item = Result<Bytes, axum::BoxError>> {
+    stream::try_unfold(body.into_data_stream(), move |mut chunks| async move {
+        let chunk = timeout(patience, chunks.next()).await.map_err(|_| slow_client())?;
+        Ok(chunk.transpose()?.map(|chunk| (chunk, chunks)))
+    })
+}
+
+fn slow_client() -> Problem {
+    Problem::new(
+        Code::SlowClient,
+        "The body took too long to arrive. Send it faster, or raise --client-timeout.",
+    )
+}
