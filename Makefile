@@ -1,10 +1,10 @@
 # Each target first fetches what it needs into the per-user cache; see scripts/setup.
-# Set LIBTORCH to build against a libtorch of your own, such as a CUDA one.
+# Set LIBTORCH to build against a libtorch of your own, such as $(scripts/setup cuda).
 
 CARGO := scripts/with-toolchain cargo
 PYTHON = "$$(scripts/setup python)/bin/python"
 
-.PHONY: run build test lint openapi graphs
+.PHONY: run build test lint benchmark openapi graphs
 
 run: build
 	"$${CARGO_TARGET_DIR:-target}/release/esci" serve $(ARGS)
@@ -15,13 +15,17 @@ build:
 test:
 	$(PYTHON) -m pytest --quiet models
 	$(CARGO) test --release --locked $(ARGS)
+	scripts/with-browser $(PYTHON) -m pytest --quiet tests/page
 
 lint:
 	$(CARGO) fmt --check
 	$(CARGO) clippy --release --locked --all-targets -- -D warnings
 	$(PYTHON) -m ruff format --config models/pyproject.toml --check .
 	$(PYTHON) -m ruff check --config models/pyproject.toml --config 'src = ["models"]' .
-	$(PYTHON) -m mypy --config-file models/pyproject.toml --exclude tests models scripts
+	$(PYTHON) -m mypy --config-file models/pyproject.toml --exclude tests models scripts benches
+
+benchmark: build
+	PYTHONPATH=benches "$$(scripts/setup peers)/bin/python" -m benchmark $(ARGS)
 
 openapi:
 	$(CARGO) run --release --locked --quiet -- openapi > openapi/openapi.json

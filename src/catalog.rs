@@ -106,7 +106,9 @@ impl Catalog {
             return Ok(model);
         }
         let (bundle, loader) = (registry::bundle(database, reference).await?, self.loader.clone());
-        let model = Arc::new(blocking::run(move || loader.load(&bundle)).await?);
+        let load =
+            move || loader.load(&bundle).map_err(|error| bundle.reference().unusable(&error));
+        let model = Arc::new(blocking::run(load).await?);
         let mut recent = self.recent();
         recent.push_front(model.clone());
         recent.truncate(KEPT);

@@ -40,7 +40,7 @@ async fn every<F: Future<Output = store::Result<()>>>(
     loop {
         // A fault has been logged where it arose. Waiting longer keeps it from filling the log.
         let faulty = database.require_up().is_ok()
-            && matches!(tokio::time::timeout(PATIENCE, chore()).await, Ok(Err(problem)) if problem.status == 500);
+            && matches!(tokio::time::timeout(PATIENCE, chore()).await, Ok(Err(problem)) if problem.status != 503);
         tokio::time::sleep(if faulty { period * 20 } else { period }).await;
     }
 }

@@ -46,7 +46,7 @@ impl From<Outcome> for BatchResult {
 /// Say which prompt sentences caused which response sentences
 #[utoipa::path(post, path = "/explain", tag = "explain", params(IdempotencyKey), request_body = ExplainRequest, responses(
     (status = 200, description = "The attributions", body = Explanation),
-    (status = 409, description = "The Idempotency-Key was used for another request"),
+    (status = 409, description = "The Idempotency-Key was used for another request, or the model does not run"),
     (status = 404, description = "No such model"),
 ))]
 pub async fn explain(

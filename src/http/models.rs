@@ -38,6 +38,7 @@ pub async fn get_model(Db(database): Db, Path(model): Path<String>) -> Result<Js
 /// This replica has switched by the time it answers. The others follow within about a second.
 #[utoipa::path(post, path = "/models/{model}/activate", tag = "models", responses(
     (status = 200, description = "The active model", body = ModelInfo),
+    (status = 409, description = "It is damaged, or does not run"),
     (status = 404, description = "No such model"),
 ))]
 pub async fn activate_model(

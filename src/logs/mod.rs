@@ -68,4 +68,6 @@ pub fn sources(
 }
 
 #[cfg(test)]
+mod fuzz;
+#[cfg(test)]
 mod tests;

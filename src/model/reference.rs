@@ -20,6 +20,15 @@ impl Reference {
         wanted == self.name || wanted.split_once('@') == Some((&self.name, &self.version))
     }
 
+    pub fn unusable(&self, cause: &anyhow::Error) -> Problem {
+        tracing::error!("cannot load {self}: {cause:#}");
+        let cause = abridge(&format!("{cause:#}"));
+        Problem::new(
+            Code::Conflict,
+            format!("{self} cannot be used: {cause}. Choose another model."),
+        )
+    }
+
     pub fn not_found(wanted: &str) -> Problem {
         Problem::new(
             Code::ModelNotFound,

@@ -113,7 +113,11 @@ pub async fn bundle(database: &Database, reference: &Reference) -> Result<Bundle
         sqlx::query_as("SELECT file, bytes FROM model_files WHERE name = $1 AND version = $2");
     let files: Vec<(String, Vec<u8>)> =
         query.bind(&reference.name).bind(&reference.version).fetch_all(database.pool()).await?;
-    blocking::run(move || Ok(Bundle::from_files(files.into_iter().collect())?)).await
+    let reference = reference.clone();
+    blocking::run(move || {
+        Bundle::from_files(files.into_iter().collect()).map_err(|error| reference.unusable(&error))
+    })
+    .await
 }
 
 pub async fn active(database: &Database) -> Result<Reference> {

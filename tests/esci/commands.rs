@@ -81,3 +81,22 @@ fn a_device_that_is_not_there_is_refused() {
     fails(explain(folder.path()).args(["--device", "cuda:99"]), "was asked for");
     fails(explain(folder.path()).args(["--device", "tpu"]), "expected auto, cpu");
 }
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    let script = succeeds(esci().args(["completions", "bash"]));
+    assert!(script.contains("dataset") && script.contains("--upstream-model"));
+}
+
+#[test]
+fn explain_reads_a_table_and_prints_sentences_that_a_terminal_will_not_obey() {
+    let folder = tempdir().unwrap();
+    let table =
+        "Question;Answer\r\nTea costs 2 euros. Dogs \x1b[31m wait outside.;Tea is 2 euros.\r\n";
+    fs::write(folder.path().join("log.csv"), table).unwrap();
+    let mut command = esci();
+    command.current_dir(folder.path()).args(["explain", "log.csv", "--format", "text"]);
+    assert!(succeeds(command.env_remove("NO_COLOR")).contains("\x1b[36mTea is 2 euros."));
+    let plain = succeeds(command.env("NO_COLOR", "1"));
+    assert!(plain.contains("Tea is 2 euros.  <- 0 (") && !plain.contains('\x1b'), "{plain}");
+}

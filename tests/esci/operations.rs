@@ -64,3 +64,22 @@ fn requests_are_counted_and_logged_by_id_but_without_their_text() {
         assert!(metrics.contains(line), "{line} is not in {metrics}");
     }
 }
+
+#[test]
+fn json_logs_carry_the_callers_trace() {
+    let mut process = crate::support::Process::start(
+        esci().args(["serve", "--no-database", "--port=0"]).env("ESCI_LOG_FORMAT", "json"),
+    );
+    let url = process.wait_for("listening on ").split('"').next().unwrap().to_owned();
+    let trace = "0af7651916cd43dd8448eb211c80319c";
+    for (id, parent) in [("valid", "b7ad6b7169203331"), ("invalid", "0000000000000000")] {
+        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+        let request = client.get(format!("{url}/jobs")).header("x-request-id", id);
+        request.header("traceparent", format!("00-{trace}-{parent}-01")).send().unwrap();
+    }
+    process.wait_for("invalid");
+    let lines = Vec::from_iter(process.log().lines().map(|line| line.parse::<Value>().unwrap()));
+    let traced =
+        |id| &lines.iter().find(|line| line["span"]["id"] == id).unwrap()["span"]["trace_id"];
+    assert!(traced("valid") == trace && traced("invalid").is_null());
+}

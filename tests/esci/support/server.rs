@@ -94,6 +94,13 @@ impl Server {
         self.job_in_state(&self.submit(kind, fields), "succeeded")
     }
 
+    /// The value on the line that starts with `series`, or 0.
+    pub fn metric(&self, series: &str) -> f64 {
+        let text = self.get("/metrics").text;
+        let line = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        line.map_or(0.0, |value| value.parse().unwrap())
+    }
+
     #[track_caller]
     pub fn explain(&self, request: Value) -> Value {
         self.post("/explain", request).json(200)

@@ -58,7 +58,7 @@ impl Site {
         worker
     }
 
-    fn cluster(&self) -> PathBuf {
+    pub fn cluster(&self) -> PathBuf {
         self.folder().join("data/postgres")
     }
 

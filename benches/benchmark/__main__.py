@@ -1,0 +1,34 @@
+"""Measure esci beside sentence-transformers, ONNX Runtime and the arithmetic floor."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from . import audit, devices, load, speed
+from .workload import Workload
+
+PARTS: dict[str, Callable[[Workload], None]] = {
+    "speed": speed.compare,
+    "neighbours": load.neighbours,
+    "memory": load.memory,
+    "overload": load.overload,
+    "limits": load.limits,
+    "audit": audit.measure,
+    "cuda": devices.compare,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=PARTS, help="default: speed")
+    parser.add_argument("--esci", type=Path, default=Path("target/release/esci"))
+    parser.add_argument("--pairs", type=Path, help="take sentences from these pairs' prompts")
+    args = parser.parse_args()
+    workload = Workload(args.esci.resolve(), args.pairs)
+    for part in args.parts or ["speed"]:
+        print(f"\n## {part}", flush=True)
+        PARTS[part](workload)
+
+
+if __name__ == "__main__":
+    main()

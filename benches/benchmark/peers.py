@@ -1,0 +1,49 @@
+"""What esci is compared with. They only embed, in 32 bits on the CPU."""
+
+import time
+
+import numpy as np
+import onnxruntime
+import torch
+from huggingface_hub import hf_hub_download
+from sentence_transformers import SentenceTransformer
+
+LAYERS, WIDTH = 6, 384
+
+
+class Peers:
+    def __init__(self) -> None:
+        self.model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+        exported = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        self.session = onnxruntime.InferenceSession(exported, options, ["CPUExecutionProvider"])
+
+    def sentence_transformers(self, texts: list[str]) -> None:
+        self.model.encode(texts)
+
+    def onnx(self, texts: list[str]) -> None:
+        """In batches of 32 by length, as sentence-transformers does."""
+        ordered = sorted(texts, key=len)
+        for start in range(0, len(ordered), 32):
+            batch = self.model.tokenizer(ordered[start : start + 32], padding=True, return_tensors="np")
+            mask = batch["attention_mask"]
+            inputs = {"token_type_ids": np.zeros_like(mask), **batch}
+            (self.session.run(None, inputs)[0] * mask[:, :, None]).sum(1)
+
+    def lengths(self, texts: list[str]) -> list[int]:
+        return [len(ids) for ids in self.model.tokenizer(texts)["input_ids"]]
+
+    def operations(self, texts: list[str]) -> int:
+        """The encoder's multiplications and additions, with no padding."""
+        return sum(LAYERS * n * (24 * WIDTH**2 + 4 * n * WIDTH) for n in self.lengths(texts))
+
+
+def matrix_rate() -> float:
+    """Operations a second: the best run of a large product."""
+    matrix, best = torch.randn(1536, 1536), 0.0
+    for _ in range(20):
+        started = time.perf_counter()
+        torch.mm(matrix, matrix)
+        best = max(best, 2 * 1536**3 / (time.perf_counter() - started))
+    return best

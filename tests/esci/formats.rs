@@ -1,0 +1,103 @@
+//! What a release stored opens whole in every later one. The fixtures are never made again: a
+//! new format gets a folder of its own.
+
+use std::{fs, path::Path, process::Command};
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    Server, Site, column, esci, ferry, numbers, rules, succeeds, with, write_lines,
+};
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+
+/// `psql` or the like, on the site's Postgres.
+fn postgres(program: &str, site: &Site) -> Command {
+    let folder = Path::new(option_env!("ESCI_POSTGRES_BIN").unwrap_or_default());
+    let mut command = Command::new(folder.join(program));
+    command.args(["--username", "esci", "--port", "5432", "--host"]).arg(site.cluster());
+    command
+}
+
+fn recorded(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(Path::new(FIXTURES).join(name)).unwrap()).unwrap()
+}
+
+#[track_caller]
+fn assert_explains_as_it_did(reply: &Value) {
+    let figures = |reply: &Value| {
+        let it = &reply["attributions"][1];
+        [numbers(&it["scores"]), numbers(&json!([it["confidence"], it["energy"]["gap"]]))].concat()
+    };
+    let then = recorded("explanation.json");
+    assert_eq!(reply["model"], then["model"]);
+    assert!(
+        figures(reply).iter().zip(figures(&then)).all(|(a, b)| (a - b).abs() < 1e-4),
+        "{reply}"
+    );
+}
+
+fn request() -> Value {
+    with(ferry(), json!({"energy": true, "metadata": {"user": "7\0"}}))
+}
+
+#[test]
+fn a_bundle_of_format_1_gives_the_scores_that_it_gave() {
+    let server = Server::start(&["--bundle", &format!("{FIXTURES}/bundle")]);
+    assert_explains_as_it_did(&server.explain(request()));
+}
+
+#[test]
+fn a_database_of_schema_1_is_restored_and_carries_on() {
+    let site = Site::new();
+    let _keeper = site.worker("");
+    succeeds(postgres("createdb", &site).arg("restored"));
+    succeeds(postgres("pg_restore", &site).args([
+        "--dbname",
+        "restored",
+        &format!("{FIXTURES}/database.dump"),
+    ]));
+    let url = site.database_url().replace("/postgres?", "/restored?");
+    let server = Server::launch(site.esci("serve --retention forever").env("DATABASE_URL", url))
+        .when_ready();
+
+    let then = recorded("explanation.json");
+    let record = server.get(&format!("/explanations/{}", then["id"].as_str().unwrap())).json(200);
+    assert_eq!((&record["attributions"], &record["request"]), (&then["attributions"], &request()));
+    assert_explains_as_it_did(&server.explain(request()));
+    let dataset = server.get("/datasets/shop").json(200);
+    assert_eq!(numbers(&json!([dataset["pairs"], dataset["groundings"]])), [12.0, 60.0]);
+    let jobs = server.get("/jobs").json(200)["items"].take();
+    assert_eq!(column(&jobs, "kind"), json!(["eval", "explain", "fine_tune", "ground"]));
+    assert_eq!(server.get("/aggregates/influence?dataset=shop").json(200)["records"], 12);
+    server.run("fine_tune", json!({"settings": {"fine_tune_steps": 2}}));
+}
+
+/// Writes fixtures of today's formats, from the tests' own text, to the folder ESCI_TEST_FIXTURES.
+#[test]
+#[ignore = "run once for each new format"]
+fn make_fixtures() {
+    let (site, folder) =
+        (Site::new(), std::path::absolute(std::env::var("ESCI_TEST_FIXTURES").unwrap()).unwrap());
+    let server = site.serve("");
+    server.upload(&rules::pairs(&[0, 3], 12));
+    server.run("ground", json!({"max_calls": 60}));
+    server.run("fine_tune", json!({"settings": {"fine_tune_steps": 20}}));
+    server.post("/models/shop/activate", "").json(200);
+    for kind in ["explain", "eval"] {
+        server.run(kind, json!({}));
+    }
+    succeeds(
+        esci()
+            .args(["model", "export", "shop"])
+            .arg(folder.join("bundle"))
+            .env("DATABASE_URL", site.database_url()),
+    );
+    write_lines(&folder, "explanation.json", &[server.explain(request())]);
+    succeeds(
+        postgres("pg_dump", &site)
+            .args(["--format", "custom", "--file"])
+            .arg(folder.join("database.dump"))
+            .arg("postgres"),
+    );
+}
