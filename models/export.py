@@ -14,11 +14,12 @@ import torch
 from torch import nn
 
 from networks import default, paper
-from networks.encoder import Encoder
+from networks.encoder import Encoder, OneDnnEncoder
 from networks.words import Words
 
 NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "encoder": Encoder,
+    "encoder-onednn": OneDnnEncoder,
     "words": Words,
     "default-energy": default.Energy,
     "default-interpreter": default.Interpreter,

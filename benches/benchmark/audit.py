@@ -40,7 +40,9 @@ def measure(workload: Workload) -> None:
         show(f"import of {stored} pairs, {len(log) // 10**6} MB, in s", took)
         show("  memory before and after, MB", f"{before}, {server.megabytes('VmRSS')}")
 
-        requests = [body | {"model": "fast", "compact": True} for body in traffic(workload, RECORDS)]
+        requests = [
+            body | {"model": "fast", "compact": True} for body in traffic(workload, RECORDS)
+        ]
         batches = [{"requests": requests[at : at + BATCH]} for at in range(0, RECORDS, BATCH)]
         timed(lambda batch: server.ok("/explain/batch", batch), batches, 2)
         points = json.loads(server.ok("/aggregates/volume"))["items"]

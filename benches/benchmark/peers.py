@@ -1,12 +1,12 @@
 """What esci is compared with. They only embed, in 32 bits on the CPU."""
 
-import time
-
 import numpy as np
 import onnxruntime
 import torch
 from huggingface_hub import hf_hub_download
 from sentence_transformers import SentenceTransformer
+
+from .timing import timed
 
 LAYERS, WIDTH = 6, 384
 
@@ -26,7 +26,9 @@ class Peers:
         """In batches of 32 by length, as sentence-transformers does."""
         ordered = sorted(texts, key=len)
         for start in range(0, len(ordered), 32):
-            batch = self.model.tokenizer(ordered[start : start + 32], padding=True, return_tensors="np")
+            batch = self.model.tokenizer(
+                ordered[start : start + 32], padding=True, return_tensors="np"
+            )
             mask = batch["attention_mask"]
             inputs = {"token_type_ids": np.zeros_like(mask), **batch}
             (self.session.run(None, inputs)[0] * mask[:, :, None]).sum(1)
@@ -40,10 +42,11 @@ class Peers:
 
 
 def matrix_rate() -> float:
-    """Operations a second: the best run of a large product."""
-    matrix, best = torch.randn(1536, 1536), 0.0
-    for _ in range(20):
-        started = time.perf_counter()
-        torch.mm(matrix, matrix)
-        best = max(best, 2 * 1536**3 / (time.perf_counter() - started))
-    return best
+    """Operations a second: the median run of a large product, by the faster of two libraries."""
+    matrix = torch.randn(1536, 1536)
+    timings = [timed(lambda _: torch.mm(matrix, matrix), range(20))]
+    if torch.backends.mkldnn.is_available():
+        linear = torch.ops.mkldnn._linear_pointwise
+        packed = torch.ops.mkldnn._reorder_linear_weight(matrix, 1536)
+        timings.append(timed(lambda _: linear(matrix, packed, None, "none", [], ""), range(20)))
+    return 2000 * 1536**3 / min(timing.milliseconds() for timing in timings)

@@ -70,8 +70,12 @@ def compare(workload: Workload) -> None:
         bodies = workload.bodies(8 * CLIENTS, 20)
         crowd = timed(cold.explain, bodies, CLIENTS)
         show(f"{CLIENTS} clients, cold and stored", crowd)
-        merged = [[text for body in group for text in texts(body)] for group in batched(bodies, CLIENTS)]
-        show("  share of the floor's rate", sum(map(peers.operations, merged)) / rate / crowd.elapsed)
+        merged = [
+            [text for body in group for text in texts(body)] for group in batched(bodies, CLIENTS)
+        ]
+        show(
+            "  share of the floor's rate", sum(map(peers.operations, merged)) / rate / crowd.elapsed
+        )
         for name, embed in zip(rivals, [peers.sentence_transformers, peers.onnx], strict=True):
             time.sleep(SETTLE_SECONDS)
             show(f"  {name} batched, requests a second", timed(embed, merged).rate * CLIENTS)

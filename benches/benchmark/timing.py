@@ -38,4 +38,6 @@ def timed[T](work: Callable[[T], object], items: Sequence[T], clients: int = 1) 
 
 
 def show(label: str, value: object) -> None:
-    print(f"{label:<52}{value:.2f}" if isinstance(value, float) else f"{label:<52}{value}", flush=True)
+    print(
+        f"{label:<52}{value:.2f}" if isinstance(value, float) else f"{label:<52}{value}", flush=True
+    )

@@ -14,7 +14,7 @@ def unfilled() -> nn.Parameter:
 class Encoder(nn.Module):
     """One graph for any depth and width: esci fills in the weights, stacked by layer.
 
-    Sentences are packed end to end, so that only attention does arithmetic on padding.
+    Sentences are packed end to end, so that only attention does any arithmetic on padding.
     """
 
     def __init__(self) -> None:
@@ -40,31 +40,94 @@ class Encoder(nn.Module):
         bucket = (offset < 0).long() * half + torch.where(distance < exact, distance, far)
         return self.distances[bucket].permute(2, 0, 1)
 
-    def forward(self, tokens: Tensor, lengths: Tensor, heads: int, epsilon: float) -> Tensor:
-        """Each sentence's sum of token vectors [B, d], from `tokens` [sum of lengths]."""
-        count, longest, width = lengths.size(0), int(lengths.max()), self.words.size(1)
-        steps = torch.arange(longest, device=tokens.device)
+    def product(self, x: Tensor, layer: int, step: int) -> Tensor:
+        """One of a layer's four matrix products, in their order."""
+        weight = [self.qkv_weight, self.merge_weight, self.up_weight, self.down_weight][step]
+        bias = [self.qkv_bias, self.merge_bias, self.up_bias, self.down_bias][step]
+        x = F.linear(x, weight[layer], bias[layer])
+        return F.gelu(x) if step == 2 else x
+
+    def rows(self, tokens: int) -> int:
+        """How many rows the products work on."""
+        return tokens
+
+    def band(self, lengths: Tensor, first: int) -> tuple[Tensor, Tensor, Tensor]:
+        """For sentences that start at row `first`: the rows that pad them to one length, those of
+        the result that are real, and the attention bias."""
+        steps = torch.arange(int(lengths.max()), device=lengths.device)
         real = steps[None, :] < lengths[:, None]
-        unpad = real.flatten().nonzero().squeeze(1)
-        pad = real.flatten().cumsum(0) - 1  # Padding repeats a real token, and is masked.
-        bias = torch.zeros([count, 1, 1, longest], dtype=self.words.dtype, device=tokens.device)
-        bias = bias.masked_fill(~real[:, None, None, :], -math.inf)
+        bias = torch.zeros_like(real, dtype=self.words.dtype).masked_fill(~real, -math.inf)
+        bias = bias[:, None, None, :]
         if self.distances.numel() > 0:
             bias = bias + self.distance_bias(steps)
+        # Padding repeats a real token, and is masked.
+        return real.flatten().cumsum(0) + (first - 1), real.flatten().nonzero().squeeze(1), bias
 
-        x = self.words.index_select(0, tokens) + self.positions.index_select(0, unpad % longest)
+    def bands(self, lengths: Tensor) -> list[tuple[Tensor, Tensor, Tensor]]:
+        """Runs of sentences of about one length, if they come longest first."""
+        sizes: list[int] = lengths.tolist()
+        bands: list[tuple[Tensor, Tensor, Tensor]] = []
+        start = 0
+        for end in range(1, len(sizes) + 1):
+            if end == len(sizes) or sizes[end] < 0.8 * sizes[start] - 2:
+                bands.append(self.band(lengths[start:end], sum(sizes[:start])))
+                start = end
+        return bands
+
+    def forward(self, tokens: Tensor, lengths: Tensor, heads: int, epsilon: float) -> Tensor:
+        """Each sentence's sum of token vectors [B, d], from `tokens` [sum of lengths]."""
+        count, width, bands = tokens.size(0), self.words.size(1), self.bands(lengths)
+        steps, starts = torch.arange(count, device=tokens.device), lengths.cumsum(0) - lengths
+        places = steps - starts.repeat_interleave(lengths, output_size=count)
+        spare = self.words.new_zeros([self.rows(count) - count, width])
+        x = self.words.index_select(0, tokens) + self.positions.index_select(0, places)
+        x = torch.cat([x, spare])
         x = F.layer_norm(x, [width], self.input_norm_weight, self.input_norm_bias, epsilon)
-        for i in range(self.qkv_weight.size(0)):
-            qkv = F.linear(x, self.qkv_weight[i], self.qkv_bias[i]).index_select(0, pad)
-            qkv = qkv.view(count, longest, 3, heads, -1).permute(2, 0, 3, 1, 4)
-            mixed = F.scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], bias)
-            mixed = mixed.transpose(1, 2).reshape(-1, width).index_select(0, unpad)
-            x = x + F.linear(mixed, self.merge_weight[i], self.merge_bias[i])
+        for i in range(self.qkv_bias.size(0)):
+            projected, parts = self.product(x, i, 0), []
+            for pad, unpad, bias in bands:
+                qkv = projected.index_select(0, pad).view(bias.size(0), bias.size(3), 3, heads, -1)
+                query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind(0)
+                part = F.scaled_dot_product_attention(query, key, value, bias)
+                parts.append(part.transpose(1, 2).reshape(-1, width).index_select(0, unpad))
+            parts.append(spare)
+            mixed = torch.cat(parts)
+            x = self.product(mixed, i, 1).add_(x)
             x = F.layer_norm(
                 x, [width], self.merge_norm_weight[i], self.merge_norm_bias[i], epsilon
             )
-            hidden = F.gelu(F.linear(x, self.up_weight[i], self.up_bias[i]))
-            x = x + F.linear(hidden, self.down_weight[i], self.down_bias[i])
+            x = self.product(self.product(x, i, 2), i, 3).add_(x)
             x = F.layer_norm(x, [width], self.down_norm_weight[i], self.down_norm_bias[i], epsilon)
-        padded = x.index_select(0, pad).view(count, longest, width)
-        return (padded.float() * real[:, :, None]).sum(1)
+        return F.embedding_bag(steps, x.float(), starts, mode="sum")
+
+
+class OneDnnEncoder(Encoder):
+    """The same sums by oneDNN, which on AMD processors is over twice as fast as libtorch's default.
+
+    Its operators are private to PyTorch, so this graph is only ever in the binary, not in a bundle.
+    """
+
+    packed: list[Tensor]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.packed = []
+
+    @torch.jit.export
+    def prepare(self) -> None:
+        for layer in range(self.qkv_bias.size(0)):
+            for weight in [self.qkv_weight, self.merge_weight, self.up_weight, self.down_weight]:
+                self.packed.append(torch.ops.mkldnn._reorder_linear_weight(weight[layer], 512))
+
+    def product(self, x: Tensor, layer: int, step: int) -> Tensor:
+        bias = [self.qkv_bias, self.merge_bias, self.up_bias, self.down_bias][step][layer]
+        after = "gelu" if step == 2 else "none"
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(
+            x, self.packed[4 * layer + step], bias, after, [], "none"
+        )
+        return result
+
+    def rows(self, tokens: int) -> int:
+        """oneDNN compiles and keeps a kernel for each size, so sizes are few."""
+        step = 8 if tokens < 256 else 16
+        return (tokens + step - 1) // step * step

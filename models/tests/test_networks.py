@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from networks import default, paper
+from networks import default, encoder, paper
 
 MODELS = Path(__file__).parents[1]
 
@@ -79,3 +79,22 @@ def test_padding_changes_no_score(profile, width):
     padded = scores([0, 1, 2, -1, -1], [3, 4, -1], [1, -1])
     torch.testing.assert_close(padded[:, :3], scores([0, 1, 2], [3, 4], [1]), atol=1e-5, rtol=0)
     assert padded[0, 3:].tolist() == [0, 0]
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="it is only used on x86")
+def test_the_encoder_gives_the_same_sums_by_onednn_and_for_each_sentence_alone():
+    plain, faster, width = encoder.Encoder(), encoder.OneDnnEncoder(), 16
+    shapes = {"words": [50, width], "positions": [40, width], "distances": [0]}
+    for name, outputs, inputs in [("qkv", 3, 1), ("merge", 1, 1), ("up", 4, 1), ("down", 1, 4)]:
+        shapes[f"{name}_weight"] = [2, outputs * width, inputs * width]
+        shapes[f"{name}_bias"] = [2, outputs * width]
+    for name, parameter in plain.named_parameters():
+        shape = shapes.get(name, [width] if name.startswith("input") else [2, width])
+        parameter.data = getattr(faster, name).data = 0.5 * torch.randn(shape)
+    faster.prepare()
+    lengths = torch.tensor([30, 27, 9, 8, 3])
+    tokens = torch.randint(50, [int(lengths.sum())])
+    parts = zip(tokens.split(lengths.tolist()), lengths[:, None], strict=True)
+    alone = torch.cat([plain(part, length, 2, 1e-12) for part, length in parts])
+    for network in (plain, faster):
+        torch.testing.assert_close(network(tokens, lengths, 2, 1e-12), alone, atol=1e-4, rtol=0)

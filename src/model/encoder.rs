@@ -19,6 +19,9 @@ const GPU_BATCH_TOKENS: usize = 65_536;
 /// Long text is tokenised in pieces of about this many bytes, so that a limit stops it early.
 const PIECE_BYTES: usize = 8192;
 
+/// Gives the same vectors as the graph in any bundle, and stands in for it on x86 processors.
+const ONEDNN_GRAPH: &[u8] = include_bytes!("../../models/graphs/encoder-onednn.pt");
+
 /// One sentence's token ids, without the special ones.
 pub type Tokens = Vec<u32>;
 
@@ -67,7 +70,6 @@ impl Encoder {
             );
         };
         let checkpoint = tensors::from_bytes(&source.read("model.safetensors", folder)?)?;
-        let script = Script::load(graph, device)?;
         let frame = [open, close];
         let mut weights = match source.words_only {
             true => weights::words_alone(checkpoint, frame)?,
@@ -77,7 +79,21 @@ impl Encoder {
         for weight in weights.values_mut().filter(|_| half) {
             *weight = weight.f_to_kind(Kind::Half)?;
         }
-        script.fill(&weights, "")?;
+        let filled =
+            |graph| Script::load(graph, device).and_then(|it| it.fill(&weights, "").map(|()| it));
+        let suits = cfg!(target_arch = "x86_64") && device == Device::Cpu && !source.words_only;
+        let faster =
+            suits.then(|| filled(ONEDNN_GRAPH).and_then(|it| it.call("prepare").map(|()| it)));
+        let script = match faster {
+            Some(Ok(script)) => script,
+            Some(Err(error)) => {
+                tracing::warn!(
+                    "this libtorch cannot run the encoder on oneDNN, so it is slower: {error:#}"
+                );
+                filled(graph)?
+            }
+            None => filled(graph)?,
+        };
         let cache = Cache::new(tuning.cache_bytes);
         Ok(Self { source: source.clone(), script, config, tokenizer, frame, device, cache })
     }

@@ -31,8 +31,12 @@ impl Script {
         for (_, mut parameter) in script.parameters()? {
             parameter.f_set_data(&Tensor::f_zeros(parameter.size(), (Kind::Float, device))?)?;
         }
-        with_seed(seed, || script.0.method_is::<IValue>("initialise", &[]))?;
+        with_seed(seed, || script.call("initialise"))?;
         Ok(script)
+    }
+
+    pub fn call(&self, method: &str) -> Result<()> {
+        Ok(self.0.method_is::<IValue>(method, &[]).map(drop)?)
     }
 
     pub fn forward(&self, inputs: &[IValue]) -> Result<Tensor> {

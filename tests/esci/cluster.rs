@@ -126,7 +126,7 @@ fn mark(number: usize) -> String {
 }
 
 fn ground(api: &Server, number: usize) -> String {
-    let pair = |at| json!({"prompt": [0, 1, 2].map(|part| format!("{} box {at}-{part}.", mark(number))), "response": "Noted."});
+    let pair = |at| json!({"prompt": ([0, 1, 2].map(|part| format!("{} box {at}-{part}.", mark(number)))), "response": "Noted."});
     let (path, pairs) =
         (format!("/datasets/d{number}/pairs"), json_lines(&Vec::from_iter((0..20).map(pair))));
     eventually("the database", || (api.post(&path, &pairs).status == 200).then_some(()));
