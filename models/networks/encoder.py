@@ -11,6 +11,12 @@ def unfilled() -> nn.Parameter:
     return nn.Parameter(torch.zeros(0), requires_grad=False)
 
 
+def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+    if query.is_cuda:  # The fused call may pick cuDNN, which plans anew for each shape.
+        return (query / math.sqrt(query.size(3)) @ key.transpose(2, 3) + bias).softmax(3) @ value
+    return F.scaled_dot_product_attention(query, key, value, bias)
+
+
 class Encoder(nn.Module):
     """One graph for any depth and width: esci fills in the weights, stacked by layer.
 
@@ -88,7 +94,7 @@ class Encoder(nn.Module):
             for pad, unpad, bias in bands:
                 qkv = projected.index_select(0, pad).view(bias.size(0), bias.size(3), 3, heads, -1)
                 query, key, value = qkv.permute(2, 0, 3, 1, 4).unbind(0)
-                part = F.scaled_dot_product_attention(query, key, value, bias)
+                part = attend(query, key, value, bias)
                 parts.append(part.transpose(1, 2).reshape(-1, width).index_select(0, unpad))
             parts.append(spare)
             mixed = torch.cat(parts)

@@ -1,0 +1,71 @@
+groups:
+  - name: esci
+    rules:
+      - alert: EsciDown
+        expr: >-
+          up{job="esci"} == 0 or absent(up{job="esci"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: An esci process cannot be scraped.
+      - alert: EsciErrors
+        expr: >-
+          sum(rate(esci_http_requests_total{status=~"5..",route!="/ready"}[5m])) / sum(rate(esci_http_requests_total{route!~"/health|/ready|/metrics"}[5m])) > 0.01
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 1% of requests fail. The log gives the cause.
+      - alert: EsciOverloaded
+        expr: >-
+          sum(rate(esci_http_requests_total{status="429"}[5m])) > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests are being refused. Add replicas, or use the fast model.
+      - alert: EsciSlow
+        expr: >-
+          histogram_quantile(0.99, sum by (le) (rate(esci_http_request_duration_seconds_bucket{route="/explain"}[5m]))) > 2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The slowest 1% of explanations take over two seconds.
+      - alert: EsciDatabaseDown
+        expr: >-
+          esci_database_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Postgres does not answer, so nothing is stored.
+      - alert: EsciRecordsDropped
+        expr: >-
+          sum(rate(esci_audit_records_total{outcome="dropped"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Explanations are not reaching the audit record.
+      - alert: EsciModelsDiffer
+        expr: >-
+          count(count by (model, version) (esci_active_model_info)) > 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Replicas serve different models. One may be unable to load the active one.
+      - alert: EsciJobsWaiting
+        expr: >-
+          max(esci_job_queue_depth) > 0 unless max(esci_jobs{state="running"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs are queued and none is running. Check the workers.
+      - alert: EsciJobFailed
+        expr: >-
+          sum(max by (kind) (esci_jobs{state="failed"})) > (sum(max by (kind) (esci_jobs{state="failed"} offset 1h)) or vector(0))
+        labels: {severity: warning}
+        annotations:
+          summary: A job has failed in the last hour. GET /jobs gives its error.
+      - alert: EsciBudgetNearlySpent
+        expr: >-
+          max by (unit) (esci_daily_budget_used_ratio) > 0.9
+        labels: {severity: warning}
+        annotations:
+          summary: Over 90% of today's LLM budget is spent.
