@@ -14,13 +14,16 @@ export function heatMap({ attributions, prompt_sentences: prompt }) {
 }
 
 function picture(attributions, prompt) {
-  const [width, height] = [Math.min(prompt.length, 512), attributions.length];
+  const [width, height] = [Math.min(prompt.length, 256), attributions.length];
   const canvas = h("canvas", { width, height, role: "img", "aria-label": "Heat map" });
   const context = canvas.getContext("2d");
   context.fillStyle = "#d98a00";
-  attributions.forEach(({ scores, filler }, y) => scores.forEach((score, at) => {
-    context.globalAlpha = score;
-    if (!filler && score > 0.005) context.fillRect(Math.floor((at * width) / prompt.length), y, 1, 1);
-  }));
-  return [canvas, quiet("Choose an answer sentence to read its scores as numbers.")];
+  attributions.forEach(({ scores, filler }, y) => {
+    const top = Math.max(...scores);
+    scores.forEach((score, at) => {
+      context.globalAlpha = score / top;
+      if (!filler && score > top / 100) context.fillRect(Math.floor((at * width) / prompt.length), y, 1, 1);
+    });
+  });
+  return [canvas, quiet("Each row is shaded against its top score. Choose an answer sentence to read its scores as numbers.")];
 }

@@ -11,7 +11,7 @@ function section({ title, note, counts, columns, rows, plot }) {
   const cells = Object.fromEntries(columns.map((name, at) => [`${name} `, (row) => cell(row.cells[at])]));
   return card(title,
     quiet(note, Object.entries(counts).map(([name, count]) => ` · ${name}: ${count}`)),
-    table(rows, { Method: (row) => row.label, ...cells }, "Nothing could be measured."),
+    table(rows, { "": (row) => row.label, ...cells }, "Nothing could be measured."),
     plot.kind === "lines" && [quiet(`${plot.y} against ${plot.x}`), chart(title, plot.lines)]);
 }
 

@@ -9,7 +9,7 @@ use crate::model::{Calibration, Context, Networks, Row, SIGNS, Signs, logistic};
 const MOST_EXAMPLES: usize = 2000;
 /// How much a target counts with another pair's prompt, and with its sources left out of the
 /// candidates, against 1 as it is. Traffic is mostly true pairs, and those should stay calibrated.
-const UNRELATED_WEIGHT: f32 = 0.15;
+const UNRELATED_WEIGHT: f32 = 0.1;
 const SOURCELESS_WEIGHT: f32 = 0.1;
 /// The pull towards the inherited weights, which is all there is where labels are few.
 const RIDGE: f64 = 1.0;
@@ -65,20 +65,26 @@ fn outcomes(networks: &Networks, examples: &[&Example]) -> Result<Vec<Outcome>> 
         }
         let mut others = examples.iter().cycle().skip(index + examples.len() / 2).take(16);
         let Some(other) = others.find(|other| are_strangers(example, other)) else { continue };
-        let pair = Row { prompt: other.prompt.iter().collect(), ..example.row() };
-        let (context, all) =
-            (Context::new(&pair.prompt, &pair.response), Vec::from_iter(0..pair.prompt.len()));
-        for (label, logits) in labels.iter().zip(networks.attribute(&pair, &targets)?) {
-            let judged = context.signs(pair.response[label.target], &logits, &all);
-            outcomes.extend(judged.map(|(_, signs)| Outcome {
-                signs,
-                weight: UNRELATED_WEIGHT,
-                true_pair: false,
-                right: false,
-            }));
+        // The whole answer with another prompt; then single sentences of it in that prompt's answer.
+        let whole = Row { prompt: other.prompt.iter().collect(), ..example.row() };
+        outcomes.extend(unrelated(networks, &whole, &targets)?);
+        for label in labels.iter().take(2) {
+            let mut pair = other.row();
+            pair.response.push(&example.response[label.target]);
+            outcomes.extend(unrelated(networks, &pair, &[vec![other.response.len()]])?);
         }
     }
     Ok(outcomes)
+}
+
+fn unrelated(networks: &Networks, pair: &Row, targets: &[Vec<usize>]) -> Result<Vec<Outcome>> {
+    let (context, all) =
+        (Context::new(&pair.prompt, &pair.response), Vec::from_iter(0..pair.prompt.len()));
+    let outcome = |(target, logits): (&Vec<usize>, Vec<f32>)| {
+        let (_, signs) = context.signs(pair.response[target[0]], &logits, &all)?;
+        Some(Outcome { signs, weight: UNRELATED_WEIGHT, true_pair: false, right: false })
+    };
+    Ok(targets.iter().zip(networks.attribute(pair, targets)?).filter_map(outcome).collect())
 }
 
 /// Two prompts that share a sentence may share the cause.

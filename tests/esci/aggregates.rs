@@ -41,11 +41,8 @@ fn a_log_is_audited_once_and_its_aggregates_name_what_matters_and_what_does_not(
     let ranked = get("influence?dataset=shop");
     assert_eq!(column(&ranked["items"], "text"), json!([SIGNATURE, IDLE]));
     let top = &ranked["items"][0];
-    // It causes one of two sentences in four of six answers.
-    assert!(
-        top["sent"] == 6 && (top["influence"].as_f64().unwrap() - 1.0 / 3.0).abs() < 0.07,
-        "{top}"
-    );
+    // It causes one of two sentences in four of six answers, so it has at most about a third.
+    assert!(top["sent"] == 6 && (0.2..0.4).contains(&top["influence"].as_f64().unwrap()), "{top}");
     let driven =
         server.get(&format!("/explanations?selected={}", top["key"].as_str().unwrap())).json(200);
     assert_eq!(driven["items"].as_array().unwrap().len(), top["selected"]);

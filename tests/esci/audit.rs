@@ -119,7 +119,14 @@ fn erasure_reaches_every_copy_even_after_the_record_has_expired() {
     server.run("ground", json!({}));
     assert_eq!(
         site.tables_holding("Quincy"),
-        json!(["cached_replies", "explanations", "groundings", "pair_sources", "pairs"])
+        json!([
+            "cached_replies",
+            "explanation_bodies",
+            "explanations",
+            "groundings",
+            "pair_sources",
+            "pairs"
+        ])
     );
 
     assert_eq!(server.delete(&path(&quincy)).json(200), json!({"explanations": 1, "pairs": 3}));
@@ -133,7 +140,7 @@ fn erasure_reaches_every_copy_even_after_the_record_has_expired() {
         [site.tables_holding("Quincy"), site.tables_holding("Xavier")],
         [json!([]), json!([])]
     );
-    assert_eq!(site.tables_holding("Yolanda").as_array().unwrap().len(), 5);
+    assert_eq!(site.tables_holding("Yolanda").as_array().unwrap().len(), 6);
 
     server.delete("/explanations").assert_problem(422, "invalid_request", "metadata[user]");
     server.delete("/explanations?metadata[user]=Yolanda&llm=x").assert_problem(

@@ -44,6 +44,10 @@ fn confidence_falls_when_the_source_is_no_candidate_or_not_in_the_prompt() {
         let left_out = confidence(json!({"candidates": {"sentences": [0]}}));
         let unrelated =
             confidence(json!({"prompt": "Stoneware needs a hot kiln. Which glaze is green?"}));
+        let invented = confidence(
+            json!({"response": "The last ferry leaves at 23:10. Celadon glaze gets its green from iron."}),
+        );
+        assert!(invented < 0.3, "{model}: {invented}");
         assert!(
             present > 0.8 && left_out < 0.3 && unrelated < 0.3,
             "{model}: {present} {left_out} {unrelated}"

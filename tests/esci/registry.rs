@@ -62,7 +62,7 @@ fn activation_and_rollback_reach_every_replica_with_no_failed_request() {
     replicas[0].post("/activations/rollback", "").assert_problem(409, "conflict", "No activation");
     assert_eq!(
         column(&replicas[1].get("/models").json(200)["items"], "active"),
-        json!([false, false, true])
+        json!([false, false, true, false])
     );
 }
 
