@@ -48,6 +48,7 @@ pub struct EvalOptions {
     pub top_k: Option<usize>,
     /// The LLM calls that teaching the model took, for the break-even point. Default: 1,000
     #[arg(long)]
+    #[schema(format = Int64, maximum = 4_294_967_295u32)]
     pub training_calls: Option<u32>,
     /// Measure a fixed sample of this many pairs from each set. Default: all; for a job, 1,000
     #[arg(long)]

@@ -48,7 +48,9 @@ impl Download {
 
 /// Rank the recurring prompt sentences by influence
 #[utoipa::path(get, path = "/aggregates/influence", tag = "aggregates", params(Filter, Which, Download), responses(
-    (status = 200, description = "The most influential first", body = Recurring),
+    (status = 200, description = "The most influential first", content(
+        (Recurring = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
+    )),
 ))]
 pub async fn rank_influence(Db(database): Db, mut query: Parameters) -> Result<Response> {
     let (filter, which, download): (_, _, Download) =
@@ -63,7 +65,9 @@ pub async fn rank_influence(Db(database): Db, mut query: Parameters) -> Result<R
 /// They are candidates for pruning. An instruction can matter without causing any one sentence,
 /// as a prohibition does, so test before you remove one.
 #[utoipa::path(get, path = "/aggregates/unused", tag = "aggregates", params(Filter, Which, Disuse, Download), responses(
-    (status = 200, description = "The least influential first", body = Recurring),
+    (status = 200, description = "The least influential first", content(
+        (Recurring = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
+    )),
 ))]
 pub async fn find_unused(Db(database): Db, mut query: Parameters) -> Result<Response> {
     let (filter, which, disuse) = (query.take_filter()?, query.take()?, query.take()?);
@@ -75,7 +79,9 @@ pub async fn find_unused(Db(database): Db, mut query: Parameters) -> Result<Resp
 
 /// Find the answer sentences with no confident source among the documents and tool results
 #[utoipa::path(get, path = "/aggregates/unsupported", tag = "aggregates", params(Filter, Threshold, Paging, Download), responses(
-    (status = 200, description = "The counts, and the sentences of one page of records", body = Unsupported),
+    (status = 200, description = "The counts, and the sentences of one page of records", content(
+        (Unsupported = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
+    )),
 ))]
 pub async fn find_unsupported(Db(database): Db, mut query: Parameters) -> Result<Response> {
     let (filter, threshold, paging) = (query.take_filter()?, query.take()?, query.take()?);
@@ -88,7 +94,9 @@ pub async fn find_unsupported(Db(database): Db, mut query: Parameters) -> Result
 
 /// Count records and average their confidence over time, by model
 #[utoipa::path(get, path = "/aggregates/volume", tag = "aggregates", params(Filter, Grouping, Download), responses(
-    (status = 200, description = "Oldest first", body = Page<VolumePoint>),
+    (status = 200, description = "Oldest first", content(
+        (Page<VolumePoint> = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
+    )),
 ))]
 pub async fn count_volume(Db(database): Db, mut query: Parameters) -> Result<Response> {
     let (filter, grouping, download): (_, _, Download) =

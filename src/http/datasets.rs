@@ -8,7 +8,7 @@ use axum::{
 use futures_util::StreamExt;
 use serde::Deserialize;
 use tokio_util::io::{StreamReader, SyncIoBridge};
-use utoipa::IntoParams;
+use utoipa::{IntoParams, ToSchema};
 
 use super::{
     body::Object,
@@ -31,6 +31,11 @@ pub struct Upload {
     /// Accept prompts that have no response, for a `collect` job to answer.
     allow_prompts: Option<bool>,
 }
+
+/// The file, as it was saved.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+struct Log(());
 
 /// List datasets
 #[utoipa::path(get, path = "/datasets", tag = "datasets", responses(
@@ -64,7 +69,7 @@ pub async fn delete_dataset(Db(database): Db, Path(name): Path<String>) -> Resul
 /// that /explain takes, a JSON array, CSV or TSV, OpenAI chat logs, Batch input followed by its
 /// output, OpenTelemetry GenAI spans, or HC3. A bad line spoils no other.
 #[utoipa::path(post, path = "/datasets/{name}/pairs", tag = "datasets", params(Upload),
-    request_body(content = String, content_type = "application/x-ndjson"),
+    request_body(content = inline(Log), content_type = "application/octet-stream"),
     responses((status = 200, description = "What became of the lines", body = Imported)),
 )]
 pub async fn add_pairs(

@@ -46,6 +46,7 @@ pub struct JobSpec {
     /// asks no LLM without it
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(format = Int64, maximum = 4_294_967_295u32)]
     pub max_calls: Option<u32>,
     /// The most upstream tokens. Default: only the daily budget applies
     #[arg(long)]
@@ -168,6 +169,9 @@ impl JobSpec {
         }
         if self.profile.is_some() && self.from.is_some() {
             return Err(Problem::invalid("Give `profile` or `from`, not both."));
+        }
+        if self.max_tokens.is_some_and(|most| i64::try_from(most).is_err()) {
+            return Err(Problem::invalid("`max_tokens` is too large. Leave it out for no limit."));
         }
         check_name("`dataset`", &self.dataset)?;
         self.evaluation.check(self.max_calls.is_some())?;

@@ -32,6 +32,7 @@ pub struct ScheduleSpec {
     pub every: String,
     /// The most upstream calls in one run. Default: 1,000
     #[arg(long)]
+    #[schema(format = Int64, maximum = 4_294_967_295u32)]
     pub max_calls: Option<u32>,
     /// The most upstream tokens in one run
     #[arg(long)]
