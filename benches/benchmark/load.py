@@ -96,7 +96,7 @@ def limits(workload: Workload) -> None:
             show(f"ten times the {name}", f"{status} in {time.perf_counter() - started:.2f} s")
         show("peak memory, MB", server.megabytes())
         widest = workload.at_the_limits() | {"model": "fast", "energy": True}
-        whole = {"response": texts(widest)[:512], "target": {"sentences": list(range(512))}}
+        whole: Body = {"response": texts(widest)[:512], "target": {"sentences": list(range(512))}}
         whole["prompt"] = [text[:100] for text in widest["prompt"]]
         show("one target of 512 sentences by 4,096", timed(server.explain, [widest | whole]))
         show("peak memory, MB", server.megabytes())
