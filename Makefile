@@ -4,7 +4,7 @@
 CARGO := scripts/with-toolchain cargo
 PYTHON = "$$(scripts/setup python)/bin/python"
 
-.PHONY: run build test lint benchmark openapi graphs
+.PHONY: run build test lint benchmark openapi graphs models
 
 run: build
 	"$${CARGO_TARGET_DIR:-target}/release/esci" serve $(ARGS)
@@ -32,3 +32,7 @@ openapi:
 
 graphs:
 	$(PYTHON) models/export.py
+
+# Rebuilds the built-in models from a folder of pair files; see models/default/README.md.
+models: build
+	scripts/rebuild-models "$(PAIRS)"
