@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .server import NO_CACHE, serving
 from .timing import show, timed
-from .workload import Body, Workload, texts
+from .workload import Body, Workload
 
 OVERLOAD, OVERLOAD_SECONDS = 5, 120
 
@@ -96,7 +96,6 @@ def limits(workload: Workload) -> None:
             show(f"ten times the {name}", f"{status} in {time.perf_counter() - started:.2f} s")
         show("peak memory, MB", server.megabytes())
         widest = workload.at_the_limits() | {"model": "fast", "energy": True}
-        whole: Body = {"response": texts(widest)[:512], "target": {"sentences": list(range(512))}}
-        whole["prompt"] = [text[:100] for text in widest["prompt"]]
-        show("one target of 512 sentences by 4,096", timed(server.explain, [widest | whole]))
+        widest["target"] = {"sentences": list(range(len(widest["response"])))}
+        show("the energy of one target, at the limits", timed(server.explain, [widest]))
         show("peak memory, MB", server.megabytes())

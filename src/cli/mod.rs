@@ -75,6 +75,7 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    crate::model::memory::bound_kernel_caches();
     let Arguments { command, log_format } = Arguments::parse();
     log_format.install();
     match run(command) {

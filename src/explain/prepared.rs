@@ -74,7 +74,10 @@ impl Prepared {
         let mut warnings = exchange.warnings;
         warnings.extend(truncations(reach, read.len(), response.len()));
         read.truncate(reach);
-        allowance.spend(0, prompt.len() * targets.len())?;
+        let energy = request.energy.unwrap_or(false);
+        let members = targets.iter().map(Vec::len).sum::<usize>();
+        // The energy model holds a whole target in memory at once.
+        allowance.spend(0, prompt.len() * if energy { members } else { targets.len() })?;
         let mut tokenize = |sentence: &Sentence| {
             let tokens = model
                 .encoder
@@ -99,10 +102,10 @@ impl Prepared {
             documents,
             top_k: request.top_k,
             min_confidence: min_confidence as f32,
-            energy: request.energy.unwrap_or(false),
+            energy,
             warnings,
         };
-        let pairs = prepared.read.len() * prepared.targets.iter().map(Vec::len).sum::<usize>();
+        let pairs = prepared.read.len() * members;
         let encoding =
             prepared.sentences().map(|(text, tokens)| prepared.model.encoder.cost(text, tokens));
         prepared.cost =

@@ -7,19 +7,20 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use anyhow::{Result, anyhow};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Explanation, Prepared};
-use crate::{metrics::METRICS, problem::Problem};
+use crate::{metrics::METRICS, model::memory, problem::Problem};
 
 /// The greatest [`Prepared::cost`] that each lane takes, and its thread's niceness.
 const LANES: [(usize, i32); 3] = [(1500, 0), (20_000, 6), (usize::MAX, 12)];
 /// Callers beyond this many wait their turn to join a lane's queue.
 const QUEUE: usize = 256;
+const RELEASE_EVERY: Duration = Duration::from_secs(5);
 
 struct Task {
     prepared: Prepared,
@@ -36,11 +37,15 @@ impl Runner {
             std::thread::Builder::new().name("model".into()).spawn(move || {
                 // On Linux this is per thread, and libtorch's helper threads inherit it.
                 let _ = rustix::process::nice(niceness);
-                let mut next = None;
+                let (mut next, mut released) = (None, Instant::now());
                 while let Some(first) = next.take().or_else(|| tasks.blocking_recv()) {
                     let batch;
                     (batch, next) = gather(first, &mut tasks);
                     run(batch);
+                    if released.elapsed() > RELEASE_EVERY {
+                        memory::release_freed();
+                        released = Instant::now();
+                    }
                 }
             })?;
             Ok(sender)

@@ -11,6 +11,7 @@ mod features;
 mod hub;
 mod lexicon;
 mod loader;
+pub mod memory;
 mod networks;
 mod profile;
 mod reference;
