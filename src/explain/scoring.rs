@@ -1,6 +1,6 @@
 //! Runs the model on a prepared request.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, f32::consts::LN_2};
 
 use anyhow::Result;
 
@@ -9,7 +9,7 @@ use super::{
     reply::{Attribution, Energy, ModelVersion, SentenceSpan},
 };
 use crate::{
-    model::{Answer, Context, Encoded, Row, softmax},
+    model::{Answer, Context, Encoded, Profile, Row, softmax},
     text::is_filler,
 };
 
@@ -82,9 +82,12 @@ impl Prepared {
         let context = Context::new(&pair.prompt, &pair.response);
         let verdict = |(part, logits): (&Vec<usize>, Vec<f32>)| {
             let signs = context.signs(pair.response[part[0]], &logits, &read);
+            let own = places.iter().map(|place| place.map_or(UNREAD, |at| logits[at]));
             Verdict {
-                shares: softmax(places.iter().map(|place| place.map_or(UNREAD, |at| logits[at])))
-                    .collect(),
+                shares: match self.model.networks.profile {
+                    Profile::Paper => softmax(own).collect(),
+                    _ => unsquared(own),
+                },
                 confidence: signs
                     .map_or(0.0, |(_, signs)| self.model.calibration.confidence(&signs)),
             }
@@ -158,6 +161,14 @@ impl Prepared {
     }
 }
 
+/// The interpreter learns shares of squared drops, so a second cause would seldom have half the top
+/// score. The root undoes that. Below a quarter of the top it is a doubling instead, or the many
+/// idle sentences of a long prompt would together outweigh the cause.
+fn unsquared(logits: impl Iterator<Item = f32> + Clone) -> Vec<f32> {
+    let top = logits.clone().fold(f32::MIN, f32::max);
+    softmax(logits.map(|logit| ((logit - top) / 2.0).min(logit - top + LN_2))).collect()
+}
+
 /// Each candidate counts by the part that needs it most, so that the many sentences with one source
 /// do not crowd out another's. The root keeps a part's top selected unless it is below a quarter.
 fn combined(mut parts: Vec<Verdict>) -> Verdict {
@@ -182,6 +193,14 @@ fn combined(mut parts: Vec<Verdict>) -> Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_second_cause_scores_by_its_root_and_an_idle_sentence_stays_low() {
+        let shares =
+            unsquared([36.0, 100.0, 1.0, 0.0].map(|it: f32| it.ln().max(UNREAD)).into_iter());
+        let expected = [0.6, 1.0, 0.02, 0.0].map(|weight| weight / 1.62);
+        assert!(shares.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-6), "{shares:?}");
+    }
 
     #[test]
     fn a_source_of_one_sentence_in_a_set_stands_beside_that_of_many() {
