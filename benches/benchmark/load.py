@@ -95,7 +95,7 @@ def limits(workload: Workload) -> None:
             status, _ = server.send("/explain/batch" if "requests" in body else "/explain", data)
             show(f"ten times the {name}", f"{status} in {time.perf_counter() - started:.2f} s")
         show("peak memory, MB", server.megabytes())
-        widest = workload.at_the_limits() | {"model": "fast", "energy": True}
+        widest: Body = workload.at_the_limits() | {"model": "fast", "energy": True}
         widest["target"] = {"sentences": list(range(len(widest["response"])))}
         show("the energy of one target, at the limits", timed(server.explain, [widest]))
         show("peak memory, MB", server.megabytes())
