@@ -1,8 +1,14 @@
 //! `esci job`.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use serde_json::Value;
 use uuid::Uuid;
 
 use super::{
@@ -12,6 +18,7 @@ use super::{
 };
 use crate::{
     blocking,
+    eval::Report,
     problem::Code,
     store::{
         Database, Paging,
@@ -45,7 +52,7 @@ pub enum Job {
     List,
     /// Print a job as JSON
     Show { id: Uuid },
-    /// Follow a job to its end, and print its result
+    /// Follow a job to its end, and print its result as JSON, or on a terminal an eval as tables
     Watch {
         id: Uuid,
         /// For eval: write the report, with plots, to this file
@@ -116,15 +123,26 @@ async fn watch(database: &Database, id: Uuid, html: Option<PathBuf>) -> Result<(
             JobState::Running => {}
             JobState::Succeeded => {
                 drop(display);
-                if let Some((path, result)) = html.zip(job.result.clone()) {
-                    let report =
-                        serde_json::from_value(result).context("cannot read the report")?;
-                    blocking::run(move || write_html(&report, &path)).await?;
-                }
-                return print_json(&job.result);
+                return match job.result {
+                    Some(result) if job.kind == JobKind::Eval => {
+                        blocking::run(move || show_report(&result, html)).await
+                    }
+                    result => print_json(&result),
+                };
             }
             JobState::Failed => bail!("the job failed: {}", job.error.unwrap_or_default()),
             JobState::Cancelled => bail!("the job was cancelled"),
         }
     }
+}
+
+fn show_report(result: &Value, html: Option<PathBuf>) -> Result<()> {
+    let report = Report::deserialize(result).context("cannot read the report")?;
+    let written = html.map_or(Ok(()), |path| write_html(&report, &path));
+    let printed = if io::stdout().is_terminal() {
+        print(report.to_string().trim_end())
+    } else {
+        print_json(result)
+    };
+    written.and(printed)
 }
