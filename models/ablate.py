@@ -28,6 +28,15 @@ PROMPT_CHARACTERS = 5000
 Row = dict[str, Any]
 
 
+def read(path: Path) -> list[Row]:
+    lines = filter(str.strip, path.read_text(encoding="utf-8-sig").split("\n"))
+    rows = [json.loads(line) | {"line": at} for at, line in enumerate(lines)]
+    for row in rows:
+        if not isinstance(row.get("prompt"), list) or not isinstance(row.get("response", []), list):
+            sys.exit(f"{path}, row {row['line'] + 1}: not in sentences. Run `esci split` on it")
+    return rows
+
+
 def split(rows: list[Row], esci: str) -> list[list[str]]:
     """Each row's response in sentences, as esci would split it."""
     lines = "".join(json.dumps({"prompt": "-", "response": row["response"]}) + "\n" for row in rows)
@@ -95,7 +104,7 @@ def measure(rows: list[Row], teacher: Teacher, args: argparse.Namespace) -> list
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sentences", type=Path, help="the output of `esci split` or compose.py")
+    parser.add_argument("sentences", type=Path, help="the output of `esci split`")
     parser.add_argument("measured", type=Path, help="a pair file for `esci train`")
     parser.add_argument("--teacher", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--judge", default="sentence-transformers/all-mpnet-base-v2")
@@ -104,8 +113,7 @@ def main() -> None:
     parser.add_argument("--esci", default="esci", help="the binary, which splits the answers")
     args = parser.parse_args()
 
-    lines = filter(str.strip, args.sentences.read_text(encoding="utf-8-sig").split("\n"))
-    rows = [json.loads(line) | {"line": at} for at, line in enumerate(lines)]
+    rows = read(args.sentences)
     teacher = Teacher(args.teacher, args.judge, args.device)
     size = 32 if args.device == "cpu" else 2500
     with args.measured.open("a+b") as out:

@@ -1,7 +1,7 @@
 """Make prompts like real traffic, for ablate.py to answer and label.
 
     esci split pairs/ > sentences.jsonl
-    python models/compose.py sentences.jsonl > prompts.jsonl
+    python models/compose.py sentences.jsonl | esci split - > prompts.jsonl
 
 They are drawn from the model-written scenarios in models/prompts and from the given pairs. Rows
 made from one scenario or pair share a `group`, which keeps them on one side of a validation split.

@@ -1,7 +1,8 @@
+import pytest
 import torch
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from ablate import with_spaces
+from ablate import read, with_spaces
 from teacher.decoder import Decoder, batches
 
 PROMPTS = [[5, 9, 2, 7, 7, 1], [3], [8, 4, 6], [1, 2, 3, 4, 5, 6, 7, 8, 9]]
@@ -45,3 +46,12 @@ def test_batches_keep_to_the_budget_but_never_drop_a_row():
 
 def test_pieces_keep_the_layout_between_sentences():
     assert with_spaces("Go.\n\n- Go. Cut", ["Go.", "- Go."]) == ["Go.", "\n\n- Go."]
+
+
+@pytest.mark.parametrize(
+    "row", ['{"prompt": "Go. Now."}', '{"prompt": ["Go."], "response": "No."}']
+)
+def test_text_that_is_not_in_sentences_is_refused(tmp_path, row):
+    (tmp_path / "rows").write_text('{"prompt": ["Go."]}\n' + row)
+    with pytest.raises(SystemExit, match=r"row 2.*esci split"):
+        read(tmp_path / "rows")
