@@ -69,16 +69,17 @@ fn a_set_of_sentences_gets_the_source_of_each() {
 }
 
 #[test]
-fn only_candidates_score_and_their_ratios_stay() {
+fn only_candidates_score_and_the_rest_still_give_context() {
     let server = Server::start(&[]);
     let target = json!({"sentences": [1]});
     let all = numbers(&first(&server, json!({"target": target}))["scores"]);
     let some =
         first(&server, json!({"target": target, "candidates": {"sentences": [0, 2]}, "top_k": 9}));
-    assert_same(
-        &some["scores"],
-        &json!([all[0] / (all[0] + all[2]), 0, all[2] / (all[0] + all[2])]),
-    );
+    // A score is unsquared against the top candidate, which was sentence 1 and no longer is.
+    let share = |at: usize| (all[at] / all[1]).powi(2).max(all[at] / all[1] / 2.0);
+    let [left, right] =
+        [0, 2].map(|at| share(at) / share(0).max(share(2))).map(|it| it.sqrt().min(2.0 * it));
+    assert_same(&some["scores"], &json!([left / (left + right), 0, right / (left + right)]));
     assert_eq!(some["selected"], if all[0] >= all[2] { json!([0, 2]) } else { json!([2, 0]) });
 }
 
