@@ -20,6 +20,7 @@ mod models;
 mod operations;
 mod postgres;
 mod registry;
+mod setup;
 mod support;
 mod training;
 mod upstream;
