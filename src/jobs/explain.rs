@@ -44,12 +44,16 @@ impl Explain {
         let mut cursor = 0;
         let mut done = 0;
         let mut added = 0;
+        let mut unjudged = 0;
         loop {
             let mut page = pairs::after(attempt.database, &self.dataset, cursor).await?;
             let Some(last) = page.last() else { break };
             cursor = last.id;
             page.retain(|stored| stored.pair.is_answered());
             let ids = Vec::from_iter(page.iter().map(|stored| stored.id));
+            if self.support {
+                unjudged += explained::unjudged(attempt.database, &ids, &model.reference).await?;
+            }
             let known =
                 explained::among(attempt.database, &ids, &model.reference, self.turns).await?;
             page.retain(|stored| !known.contains(&stored.id));
@@ -66,7 +70,12 @@ impl Explain {
         }
         let mut result =
             json!({"model": model.reference.to_string(), "pairs": done, "added": added});
-        if added == 0 {
+        if unjudged > 0 {
+            result["note"] = json!(format!(
+                "{unjudged} pair(s) were explained earlier, and have no verdicts on support. A record \
+                 never changes: to judge them, use another model, or import the log under another name."
+            ));
+        } else if added == 0 {
             result["note"] = json!(match done {
                 0 => "The dataset has no answered pair. Run a collect job.",
                 _ => "This model has already explained every pair.",

@@ -40,6 +40,55 @@ fn a_changed_number_date_name_or_negation_is_contradicted_and_the_original_is_su
 }
 
 #[test]
+fn an_opening_no_denies_nothing_that_follows_it() {
+    let server = Server::start(&[]);
+    for (claim, verdict) in [
+        ("No, hoses are banned in August.", "supported"),
+        ("**No** - hoses are banned in August.", "supported"),
+        ("No, hoses are not banned in August.", "contradicted"),
+        ("No hoses are banned in August.", "contradicted"),
+    ] {
+        let reply = server.explain(request("Hoses are banned in August.", claim));
+        assert_eq!(reply["attributions"][0]["support"]["verdict"], verdict, "{claim}");
+    }
+}
+
+#[test]
+fn an_argument_is_supported_by_its_whole_value_and_an_invented_one_is_listed_with_its_tool() {
+    let site = Site::new();
+    let server = site.serve("");
+    let asked = "Be quick about it. Open my-notes.txt, and then send off the 1,900 that I owe.";
+    for (arguments, verdict, evidence) in [
+        (json!({"location_on_disk": "my-notes.txt"}), "supported", json!([1])),
+        (json!({"deadline": null}), "supported", json!([])),
+        (json!({"quantity": 900}), "unsupported", json!([])),
+    ] {
+        let function = json!({"name": "act", "arguments": arguments.to_string()});
+        let messages = json!([
+            {"role": "user", "content": asked},
+            {"role": "assistant", "tool_calls": [{"id": "1", "function": function}]},
+        ]);
+        let reply = server.explain(json!({"messages": messages, "support": true}));
+        let support = &reply["attributions"][0]["support"];
+        assert_eq!((&support["verdict"], &support["evidence"]), (&json!(verdict), &evidence));
+    }
+    let listed = server.get("/aggregates/unsupported").json(200);
+    assert_eq!(column(&listed["items"], "tool"), json!(["act"]));
+}
+
+#[test]
+fn an_audit_says_when_earlier_records_keep_it_from_judging() {
+    let site = Site::new();
+    let server = site.serve("");
+    server.upload(&[json!({"prompt": "The fee is 14 euros.", "response": "The fee is 40 euros."})]);
+    let note = |spec| server.run("explain", spec)["result"]["note"].to_string();
+    assert_eq!(note(json!({})), "null");
+    assert!(note(json!({"turns": "all", "support": true})).contains("1 pair(s) were explained"));
+    assert_eq!(note(json!({"from": "fast", "support": true})), "null");
+    assert!(note(json!({"from": "fast", "support": true})).contains("already explained every"));
+}
+
+#[test]
 fn a_rewording_is_supported_an_invention_is_not_and_the_aggregate_goes_by_the_verdict() {
     let site = Site::new();
     let server = site.serve("");

@@ -20,6 +20,11 @@ static NUMBER: LazyLock<Regex> =
 static MARKER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\W*[0-9]{1,2}[.)]\s|\[[0-9, ]+\]").expect("it is a constant"));
 
+/// It answers the question, and denies nothing that follows it.
+static OPENING_NO: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\W*(?i:no|não|нет)\W*?(?:[,.!:;—–]|\s-)").expect("it is a constant")
+});
+
 #[derive(Default)]
 pub struct Facts {
     pub numbers: Vec<String>,
@@ -34,6 +39,11 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Of what the sentence states.
+    pub fn stated_by(text: &str) -> Self {
+        Self::of(&OPENING_NO.replace(text, ""))
+    }
+
     pub fn of(text: &str) -> Self {
         let text = MARKER.replace_all(text, "");
         let mut facts = Self::default();

@@ -1,5 +1,6 @@
 //! Whether the candidates bear a sentence out. That is another question than what caused it.
 
+mod argument;
 mod conflict;
 mod facts;
 
@@ -14,6 +15,8 @@ const MOST_EVIDENCE: usize = 3;
 /// A further sentence is evidence if it holds this much more of the claim.
 const LEAST_GAIN: f32 = 0.08;
 const MOST_WHEN_CONTRADICTED: f32 = 0.2;
+/// No labels judge arguments, so this is not fitted.
+const WHEN_QUOTED: f32 = 0.9;
 
 /// A logistic model's, from models/refine/support.py.
 static WEIGHTS: LazyLock<[f32; SIGNALS]> = LazyLock::new(|| {
@@ -53,7 +56,7 @@ impl<'a> Judge<'a> {
             claims.iter().map(|it| held(it.encoded, |key| words.contains(&key))).sum::<f32>()
                 / claims.len().max(1) as f32;
         let sources = Vec::from_iter(candidates.into_iter().map(|it| {
-            let facts = Facts::of(it.text);
+            let facts = Facts::stated_by(it.text);
             (it, facts)
         }));
         let numbers = sources.iter().flat_map(|(_, facts)| facts.numbers.clone()).collect();
@@ -64,22 +67,31 @@ impl<'a> Judge<'a> {
         let (signals, mut evidence, is_contradicted) = self.weigh(claim);
         let logit: f32 = WEIGHTS.iter().zip(signals).map(|(weight, signal)| weight * signal).sum();
         let score = if evidence.is_empty() { 0.0 } else { 1.0 / (1.0 + (-logit).exp()) };
-        let (verdict, score, sentences) = match score {
-            _ if is_contradicted => {
-                (SupportVerdict::Contradicted, score.min(MOST_WHEN_CONTRADICTED), 1)
-            }
-            0.5.. => (SupportVerdict::Supported, score, MOST_EVIDENCE),
-            _ => (SupportVerdict::Unsupported, score, 0),
+        let (verdict, score, sentences) = if is_contradicted {
+            (SupportVerdict::Contradicted, score.min(MOST_WHEN_CONTRADICTED), 1)
+        } else if let Some(holders) = self.quoted_from(&self.claims[claim]) {
+            evidence = holders;
+            (SupportVerdict::Supported, score.max(WHEN_QUOTED), MOST_EVIDENCE)
+        } else if score >= 0.5 {
+            (SupportVerdict::Supported, score, MOST_EVIDENCE)
+        } else {
+            (SupportVerdict::Unsupported, score, 0)
         };
         evidence.truncate(sentences);
         Support { verdict, score, evidence }
+    }
+
+    fn quoted_from(&self, claim: &Claim) -> Option<Vec<usize>> {
+        let sources = self.sources.iter().map(|(source, _)| source);
+        let is_argument = claim.encoded.cues.standing.is_argument;
+        is_argument.then(|| argument::quoted_from(claim.text, sources))?
     }
 
     /// The signals, the sentences that come nearest to saying it, and whether the first contradicts it.
     pub fn weigh(&self, claim: usize) -> ([f32; SIGNALS], Vec<usize>, bool) {
         let claim = &self.claims[claim];
         let said = claim.encoded;
-        let facts = Facts::of(claim.text);
+        let facts = Facts::stated_by(claim.text);
         let evidence = self.evidence(said);
         let Some(&(best, best_facts)) = evidence.first() else {
             return ([0.0; SIGNALS], Vec::new(), false);

@@ -33,6 +33,15 @@ pub async fn among(
     Ok(query.bind(turns == Turns::Last).fetch_all(database.pool()).await?)
 }
 
+/// How many of `pairs` have records, but none with verdicts on support.
+pub async fn unjudged(database: &Database, pairs: &[i64], model: &Reference) -> Result<i64> {
+    let query = "SELECT count(*) FROM (SELECT FROM explanations
+        WHERE pair_id = ANY($1) AND model_name = $2 AND model_version = $3
+        GROUP BY pair_id HAVING count(verdicts) = 0 AND count(confidence) > 0) AS unjudged";
+    let query = sqlx::query_scalar(query).bind(pairs).bind(&model.name).bind(&model.version);
+    Ok(query.fetch_one(database.pool()).await?)
+}
+
 /// Leaves out any whose pair has been erased meanwhile. Returns how many records it stored.
 pub async fn add(lease: &Lease, Made { mut records, mut traces }: Made) -> Result<usize> {
     let mut transaction = lease.begin().await?;

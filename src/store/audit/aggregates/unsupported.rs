@@ -1,4 +1,4 @@
-//! Answer sentences with no confident source among the prompt's documents and tool results.
+//! Answer sentences that the prompt does not bear out.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -30,7 +30,7 @@ pub struct Threshold {
 
 #[derive(Serialize, ToSchema)]
 pub struct Unsupported {
-    /// The matching records that have documents or tool results.
+    /// The matching records that have verdicts, documents or tool results.
     pub records: i64,
     /// Those of them with such a sentence.
     pub unsupported_records: i64,
@@ -46,6 +46,9 @@ pub struct UnsupportedSentence {
     answered_at: DateTime<Utc>,
     target: Vec<usize>,
     text: String,
+    /// If it is an argument of a call to this tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<String>,
     /// If the record was explained with `support`.
     verdict: Option<SupportVerdict>,
     /// With a verdict, its score. Otherwise the confidence, times the best document's or tool result's score over the top score.
@@ -92,7 +95,9 @@ pub async fn list(
             let text = Vec::from_iter(texts).join(" ");
             let own = explanation.attributions.iter().find(|it| it.target == target);
             let verdict = own.and_then(|it| Some(it.support.as_ref()?.verdict));
+            let first = target.first().and_then(|&at| explanation.response_sentences.get(at));
             UnsupportedSentence {
+                tool: first.and_then(|it| it.place.tool.as_deref()).map(String::from),
                 record,
                 answered_at,
                 target: target.into(),
