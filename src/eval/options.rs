@@ -18,6 +18,8 @@ pub enum Measure {
     Plausibility,
     /// The energy model's diagnostics
     Energy,
+    /// How often several models name the same source
+    Agreement,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]

@@ -12,8 +12,9 @@ use super::{
     embedder::Embedder,
     llm::Llm,
     measures::{
-        diagnostics::Diagnostics, energies::EnergyModel, faithfulness::Faithfulness,
-        labelled::Labelled, marked::Marked, plausibility::Plausibility, unrelated::Unrelated,
+        agreement::Agreement, diagnostics::Diagnostics, energies::EnergyModel,
+        faithfulness::Faithfulness, labelled::Labelled, marked::Marked, plausibility::Plausibility,
+        unrelated::Unrelated,
     },
     options::{EvalOptions, Judge, Measure},
     report::sections::{Report, Section},
@@ -46,6 +47,7 @@ struct Run<'a> {
     oracles: Vec<String>,
     labelled: Option<Labelled>,
     marked: Option<Marked>,
+    agreement: Option<Agreement>,
     unrelated: Option<Unrelated>,
     faithfulness: Option<Faithfulness>,
     plausibility: Option<Plausibility>,
@@ -64,7 +66,7 @@ impl Evaluation {
         }
         let sections = run.sections(training_calls);
         let nothing = "There is nothing to measure. `labels` needs pairs with `labels` or `drop`, \
-                       and `unrelated` needs two different prompts in a set.";
+                       `agreement` needs two models, and `unrelated` needs two different prompts in a set.";
         ensure!(!sections.is_empty(), Problem::invalid(nothing));
         let models = &run.methods.models;
         let sets = &run.corpus.sets;
@@ -104,6 +106,8 @@ impl Evaluation {
         Ok(Run {
             labelled: wants(Measure::Labels).then(|| Labelled::new(self.models.len())),
             marked: wants(Measure::Labels).then(Marked::default),
+            agreement: (wants(Measure::Agreement) && self.models.len() > 1)
+                .then(Agreement::default),
             unrelated: wants(Measure::Unrelated).then(Unrelated::default),
             faithfulness: judge.map(|judge| Faithfulness::new(judge, oracles.len(), options.top_k)),
             plausibility: wants(Measure::Plausibility).then(|| Plausibility::new(oracles.len())),
@@ -128,11 +132,15 @@ impl Run<'_> {
         let labelled = self.labelled.as_mut().filter(|_| Labelled::can_measure(case));
         let unrelated = (self.unrelated.as_mut().filter(|_| !candidates.is_empty()))
             .and_then(|unrelated| Some((unrelated, Unrelated::stranger(&self.corpus, pair)?)));
+        let agreement = self.agreement.as_mut().filter(|_| !candidates.is_empty());
         let mut own = None;
-        if labelled.is_some() || unrelated.is_some() {
+        if labelled.is_some() || agreement.is_some() || unrelated.is_some() {
             let own = own.insert(methods.score(case, case, &candidates)?);
             if let Some(labelled) = labelled {
                 labelled.add(pair, case, own);
+            }
+            if let Some(agreement) = agreement {
+                agreement.add(pair, case, &own[..methods.models.len()]);
             }
             if let Some((unrelated, other)) = unrelated {
                 unrelated.add(pair, case, own, &methods.score(other, case, &other.candidates())?);
@@ -163,6 +171,7 @@ impl Run<'_> {
     fn sections(&self, training_calls: u32) -> Vec<Section> {
         let corpus = &self.corpus;
         let labels = self.methods.labels();
+        let models = &labels[..self.methods.models.len()];
         let oracles = &self.oracles;
         let mut sections = Vec::new();
         sections.extend(
@@ -171,6 +180,7 @@ impl Run<'_> {
                 .flat_map(|it| it.sections(corpus, &labels, self.methods.models.len())),
         );
         sections.extend(self.labelled.iter().flat_map(|it| it.sections(corpus, &labels)));
+        sections.extend(self.agreement.iter().flat_map(|it| it.section(corpus, models)));
         sections.extend(self.unrelated.iter().flat_map(|it| it.section(corpus, &labels)));
         if let Some((faithfulness, llm)) = self.faithfulness.as_ref().zip(self.llm.as_ref()) {
             sections.extend(faithfulness.sections(
@@ -182,7 +192,6 @@ impl Run<'_> {
         }
         sections
             .extend(self.plausibility.iter().flat_map(|it| it.sections(corpus, &labels, oracles)));
-        let models = &labels[..self.methods.models.len()];
         let oracle = oracles.first().map(String::as_str);
         sections.extend(self.diagnostics.iter().map(|it| it.section(corpus, models, oracle)));
         sections

@@ -238,6 +238,21 @@ fn a_job_measures_a_stored_dataset_within_its_budget() {
     }
 }
 
+#[test]
+fn without_labels_models_are_compared_by_their_picks_and_their_confidence() {
+    let site = site();
+    // Only `default` reads Spanish, and `fast` goes by the shared words.
+    let prompt =
+        ["The children swim in the sea every morning.", "Los Angeles has a marina called El Mar."];
+    let foreign = json!({"prompt": prompt, "response": "Los niños nadan en el mar cada mañana."});
+    write_lines(site.folder(), "mixed.jsonl", &[pairs(), vec![foreign]].concat());
+    let report = report(&site, "eval mixed.jsonl --measure agreement --model default --model fast");
+    let found = section(&report, "Agreement");
+    assert_eq!(["default", "fast"].map(|it| value(found, it, "same top source")), [1.0, 0.75]);
+    assert!(value(found, "default", "mean confidence") > value(found, "fast", "mean confidence"));
+    fails(&mut site.esci("eval mixed.jsonl --measure agreement"), "needs two models");
+}
+
 /// The pairs and their labels are model-written, and no model has been trained on them. Each floor
 /// is less than one target below what the model does today.
 #[test]

@@ -1,5 +1,6 @@
 //! One file for each thing that `--measure` names, and what they need.
 
+pub mod agreement;
 pub mod diagnostics;
 pub mod energies;
 pub mod faithfulness;
