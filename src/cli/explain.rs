@@ -23,9 +23,6 @@ use crate::{
     serve::{catalog::Catalog, traces::TraceReply},
 };
 
-/// Datasets use these; an explanation has no need of them.
-const UNREMARKED: [&str; 4] =
-    ["answered_at", "human_responses", "other_responses", "sampled_responses"];
 const MOST_NOTES: usize = 20;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -143,7 +140,7 @@ fn request(
     mut note: impl FnMut(String),
 ) -> Result<ExplainRequest, Problem> {
     fields.retain(|name, _| {
-        if !logs::is_request_field(name) && !UNREMARKED.contains(&name.as_str()) {
+        if logs::is_foreign_field(name) {
             note(format!("`{}` is no field of a request, and is ignored.", abridge(name)));
         }
         logs::is_request_field(name)

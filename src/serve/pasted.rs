@@ -56,7 +56,7 @@ pub fn recognise(json: Vec<u8>) -> Result<Recognised> {
     let mut request = first.ok_or_else(|| {
         Problem::invalid(format!("It holds no prompt. {}", notes.join(" ")).trim_end())
     })?;
-    let foreign = request.keys().filter(|name| !logs::is_request_field(name));
+    let foreign = request.keys().filter(|name| logs::is_foreign_field(name));
     notes.extend(foreign.map(|name| format!("The field {:?} is not read.", abridge(name))));
     notes.truncate(MOST_NOTES);
     request.retain(|name, _| logs::is_request_field(name));

@@ -26,7 +26,7 @@ use crate::{files, progress};
 
 pub use found::{Found, Location, Source};
 pub use pair::pairs;
-pub use reader::{is_request_field, read};
+pub use reader::{is_foreign_field, is_request_field, read};
 
 /// The logs at `paths`, which may be folders. Each is opened when its turn comes.
 pub fn sources(

@@ -237,6 +237,14 @@ const SHARED_FIELDS: &str =
     "prompt messages request response tools documents response_format tool_choice model metadata";
 const OWN_FIELDS: &str =
     "target candidates top_k min_confidence compact energy support offsets llm store";
+/// Datasets use these; an explanation has no need of them.
+const DATASET_FIELDS: [&str; 4] =
+    ["answered_at", "human_responses", "other_responses", "sampled_responses"];
+
+/// Whether to say that an explanation leaves it unread.
+pub fn is_foreign_field(name: &str) -> bool {
+    !is_request_field(name) && !DATASET_FIELDS.contains(&name)
+}
 
 pub fn is_request_field(name: &str) -> bool {
     SHARED_FIELDS.split(' ').chain(OWN_FIELDS.split(' ')).any(|field| field == name)

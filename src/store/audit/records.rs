@@ -15,7 +15,7 @@ use super::{
 use crate::{
     blocking,
     data::Metadata,
-    explain::{ExplainRequest, ExplainedTurn, Explanation, ModelVersion},
+    explain::{ExplainRequest, ExplainedTurn, Explanation, ModelVersion, OriginRole},
     problem::{Code, Problem},
     store::{
         Result,
@@ -47,6 +47,15 @@ pub struct RecordSummary {
     pub confidence: Option<f32>,
     /// The start of the response.
     pub excerpt: String,
+    #[sqlx(json)]
+    pub actions: Vec<ActionSummary>,
+}
+
+/// A tool call, and where it came from.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ActionSummary {
+    pub tool: Option<String>,
+    pub origin: Option<OriginRole>,
 }
 
 /// An explanation in full, even if it was asked for as `compact`.
@@ -153,6 +162,7 @@ pub async fn list(
 ) -> Result<Page<RecordSummary>> {
     let mut query = filter.select(
         "id, created_at, answered_at, dataset, trace_id, turn, llm, metadata, confidence, excerpt,
+         coalesce(actions, '[]') AS actions,
          jsonb_build_object('name', model_name, 'version', model_version) AS model",
     );
     paging.apply(&mut query)?;
