@@ -18,7 +18,7 @@ function route() {
   const address = new URL(location.hash.slice(1).replace(/^\/*/, "/"), location.origin);
   const [name, id] = (address.pathname.slice(1) || "explain").split("/");
   const view = VIEWS.get(id ? `${name}/` : name) ?? (() => h("h1", {}, "There is no such page"));
-  fill(document.querySelector("main"), stack(view(id || Object.fromEntries(address.searchParams))));
+  fill(document.querySelector("main"), stack(view(Object.fromEntries(address.searchParams), id)));
   for (const tab of document.querySelectorAll("nav a")) {
     tab.ariaCurrent = tab.hash === `#/${name}` ? "page" : null;
   }

@@ -29,6 +29,7 @@ def test_a_record_is_checked_against_the_llm_corrected_and_erased(page, api, loo
     look("record")
     press(button(page, "Save the ticked"))
     expect(region(page, "Correct it")).to_contain_text("Marked as the true source: sentence 0.")
+    expect(button(page, "Mark the true source")).to_be_focused()
     assert api("GET", f"/explanations/{record['id']}")["labels"] == [{"target": 0, "sources": [0]}]
     expect(page.locator("main b")).to_have_count(0)
 
@@ -65,9 +66,12 @@ def test_every_turn_is_audited_and_a_tool_leads_to_its_records(page, window, loo
     expect(page.get_by_role("heading", level=1)).to_have_text("Records")
     follow(page.get_by_role("table").get_by_role("link"))
     expect(page.locator(".finding")).to_contain_text("This call came from a tool's result")
+    expect(page.get_by_role("link", name="⚠ Turn 2")).to_be_visible()
     look("turn")
     follow(page.get_by_role("link", name="Turn 1"))
     expect(button(page, "Calls read_mail")).to_be_visible()
+    visit(page, "/#/insights?dataset=mistyped")
+    expect(page.get_by_text("There is no dataset named mistyped.")).to_be_visible()
 
 
 def test_a_log_goes_from_a_file_to_what_drives_its_answers_and_what_can_go(page, window, look):
@@ -94,24 +98,33 @@ def test_a_log_goes_from_a_file_to_what_drives_its_answers_and_what_can_go(page,
     expect(pruning.get_by_role("row", name="volcanoes")).to_contain_text("not tested")
     press(button(pruning, "Test with the LLM"))
     expect(region(page, "Result").get_by_role("row", name="harbour")).to_contain_text("needed")
+    expect(region(page, "Result")).to_contain_text("read the list before you cut")
     look("prune")
     visit(page, insights)
     expect(pruning).to_contain_text(re.compile(r"saves about \d+ tokens"))
 
     unsupported = region(page, "Unsupported answers")
-    expect(unsupported.get_by_role("link", name="Puffins")).to_have_count(12)
+    expect(unsupported.get_by_role("row", name="Puffins")).to_contain_text("12 or more times")
     press(button(unsupported, "Show more"))
-    expect(unsupported.get_by_role("link", name="Puffins")).to_have_count(15)
+    expect(unsupported.get_by_role("row", name="Puffins")).to_contain_text("15 times")
     days = page.get_by_role("img", name="Records a day").locator("circle title")
     expect(days).to_contain_text([": 20", ": 20", ": 0", ": 0", ": 20"])
 
     page.get_by_label("Before").fill("v1")
     page.get_by_label("After").fill("v2")
     press(button(page, "Compare"))
-    expect(
-        page.get_by_role("row", name="Influence of “Sign off").locator("strong")
-    ).to_contain_text("+")
+    change = page.get_by_role("row", name="Influence of “Sign off").locator("strong")
+    expect(change).to_contain_text("+")
     look("insights")
+
+    follow(unsupported.get_by_role("link", name="Puffins"))
+    expect(button(page, "Puffins")).to_have_attribute("aria-pressed", "true")
+    press(button(page, "sails from"))
+    press(button(page, "Puffins"))
+    page.reload()
+    expect(button(page, "Puffins")).to_have_attribute("aria-pressed", "true")
+    page.go_back()
+    expect(change).to_contain_text("+")
 
     drivers = region(page, "What drives the answers")
     expect(drivers.get_by_role("link").first).to_have_text(SIGNATURE)
@@ -119,6 +132,7 @@ def test_a_log_goes_from_a_file_to_what_drives_its_answers_and_what_can_go(page,
         press(button(drivers, "Export CSV"))
     assert SIGNATURE in download.value.path().read_text(encoding="utf-8-sig")
     follow(drivers.get_by_role("link").first)
+    expect(page.get_by_text("Only records in which")).to_contain_text(SIGNATURE)
     expect(page.get_by_role("link", name="Boat").nth(40)).to_be_visible()
     visit(page, f"/#/records?dataset=ferries-{window}")
     expect(page.get_by_role("link", name="Boat")).to_have_count(50)

@@ -28,6 +28,8 @@ def test_the_examples_show_a_fact_a_rule_an_injection_and_a_contradiction(page, 
     press(button(page, "A fact from a document"))
     expect(sources(page).first).to_contain_text("leaves at 21:40")
     expect(finding).to_contain_text("a document, timetable")
+    expect(button(page, "Your bicycles")).to_be_in_viewport()
+    expect(region(page, "Answer")).not_to_contain_text("unsupported")
     press(button(page, "Your bicycles"), "Shift+Enter")
     expect(sources(page)).to_contain_text(["leaves at 21:40", "Bicycles travel free"])
 
@@ -55,6 +57,7 @@ def test_whatever_is_pasted_is_recognised_and_broken_json_is_refused_with_its_po
     page.goto("/")
     request = {"model": "gpt-4o", "messages": [ASKED]}
     reply = {"choices": [{"message": ANSWERED}]}
+    stream = f"data: {json.dumps({'choices': [{'delta': ANSWERED}]})}\n\ndata: [DONE]\n"
     for pasted, answer, words in [
         (json.dumps([ASKED, ANSWERED]), None, "a chat of 2 messages, with its answer"),
         (
@@ -63,6 +66,8 @@ def test_whatever_is_pasted_is_recognised_and_broken_json_is_refused_with_its_po
             "a provider's request of 2 messages to gpt-4o",
         ),
         (json.dumps(request), json.dumps(reply), "with no answer"),
+        (json.dumps(request), stream, "with no answer"),
+        (f"{json.dumps(request)}\n{stream}", None, "to gpt-4o, with its answer"),
         (
             json.dumps({"question": ASKED["content"], "answer": "It is 2 euros."}),
             None,
@@ -82,6 +87,8 @@ def test_whatever_is_pasted_is_recognised_and_broken_json_is_refused_with_its_po
 
     explain(page, '[{"role": "user",\n "content" "Hello"}]')
     expect(page.get_by_role("alert")).to_contain_text("line 2 column 12")
+    explain(page, stream)
+    expect(page.get_by_role("alert").first).to_contain_text("Paste its request above it")
     explain(page, " ", "Nothing.")
     expect(page.get_by_role("alert")).to_contain_text("“Conversation” has no visible text")
 
@@ -147,6 +154,14 @@ def test_an_echo_leads_back_to_where_it_entered(page):
     press(button(page.locator(".finding"), "sentence 0").first)
     expect(sources(page).first).to_have_text("My locker code is 7741.")
     expect(sources(page).first).to_be_in_viewport()
+
+
+def test_the_last_of_many_turns_starts_in_view(page):
+    page.goto("/")
+    page.get_by_label("Model").select_option("fast")
+    explain(page, json.dumps([ASKED, ANSWERED] * 30))
+    page.get_by_role("group", name="The assistant's turns").scroll_into_view_if_needed()
+    expect(button(page, "Turn 30")).to_be_in_viewport()
 
 
 def test_a_slow_reply_loses_to_a_newer_one_and_a_visit_elsewhere_loses_nothing(page):

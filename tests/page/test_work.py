@@ -34,6 +34,7 @@ def test_a_model_is_trained_compared_activated_and_rolled_back(page, api, window
     page.get_by_label("On the dataset").select_option(name)
     press(button(page, "Compare"))
     expect(region(page, "Calibration").locator("circle").first).to_be_visible()
+    expect(region(page, "Agreement")).to_contain_text("same top source")
     expect(page.get_by_role("row", name="default").first).to_be_visible()
     look("evaluate")
 
@@ -63,6 +64,7 @@ def test_a_failed_upload_leaves_nothing_and_a_dataset_can_be_deleted(page, api):
     page.on("dialog", lambda dialog: dialog.accept())
     press(button(page.get_by_role("row", name="scrap"), "Delete"))
     expect(page.get_by_role("row", name="scrap")).to_have_count(0)
+    expect(page.locator(":focus")).to_have_text("scrap is deleted.")
 
 
 def test_a_live_view_goes_on_after_a_click_and_after_a_failed_poll(page, api, window, look):

@@ -1,17 +1,18 @@
 // Two prompt versions, LLMs or models, side by side.
 
-import { get, withQuery } from "../parts/api.js";
+import { get, remember, withQuery } from "../parts/api.js";
 import { h } from "../parts/dom.js";
 import { form } from "../parts/states.js";
 import { choice, field, link, percent, quiet, row, stack, table, text } from "../parts/widgets.js";
 import { ORIGINS, count } from "../parts/words.js";
+import { selecting } from "./filters.js";
 
 const points = (share) => `${share > 0 ? "+" : ""}${Math.round(share * 100)}`;
 
 function sideBySide(found, query, by) {
   const records = (side, filter) => withQuery("/records", { ...query, [by]: found[side].value, ...filter });
   const rows = [
-    ...[...found.gained, ...found.lost].map((it) => ({ ...it, words: `Influence of “${it.text}”`, filter: { selected: it.key } })),
+    ...[...found.gained, ...found.lost].map((it) => ({ ...it, words: `Influence of “${it.text}”`, filter: selecting(it) })),
     ...(found.unsupported ? [{ ...found.unsupported, words: "Answers with an unsupported sentence" }] : []),
     ...found.actions.map((it) => ({ ...it, words: `Tool calls that came from ${ORIGINS[it.origin]}`, filter: { origin: it.origin } })),
   ];
@@ -27,17 +28,23 @@ function sideBySide(found, query, by) {
   ];
 }
 
-export function compare(query) {
+/** `asked` is the comparison that the address holds, if any. */
+export function compare(query, asked) {
   const outcome = stack();
   const work = async ({ by, key, a, b }) => {
     const varied = by === "metadata" ? `metadata.${key.trim()}` : by;
+    remember("/insights", { ...query, by, key, a, b });
     return sideBySide(await get("/aggregates/compare", { ...query, by: varied, a, b }), query, varied);
   };
-  const by = choice("Compare by", "by", { metadata: "Metadata", llm: "LLM", model: "Explaining model" });
-  const key = field("Metadata key", { name: "key", value: "prompt_version" });
-  by.addEventListener("change", () => (key.hidden = by.control.value !== "metadata"));
-  const sides = [field("Before", { name: "a", required: true }), field("After", { name: "b", required: true })];
+  const by = choice("Compare by", "by", { metadata: "Metadata", llm: "LLM", model: "Explaining model" }, asked.by);
+  const key = field("Metadata key", { name: "key", value: asked.key ?? "prompt_version" });
+  const showKey = () => (key.hidden = by.control.value !== "metadata");
+  by.addEventListener("change", showKey);
+  showKey();
+  const sides = [field("Before", { name: "a", value: asked.a, required: true }), field("After", { name: "b", value: asked.b, required: true })];
   const element = form([h("h2", {}, "Side by side"), row(by, key, sides)], "Compare", outcome, work);
   element.append(outcome);
+  // It can be submitted only once it is on the page.
+  if (asked.a) queueMicrotask(() => element.requestSubmit());
   return element;
 }

@@ -23,15 +23,21 @@ export function correction(record, target, { reveal, prompt }, reload) {
     return ticked;
   }
 
+  function finish() {
+    const ticked = leave();
+    controls.firstChild.focus();
+    return ticked;
+  }
+
   async function save() {
-    const sources = leave();
+    const sources = finish();
     const own = sources.length ? keys.map((key) => ({ ...key, sources })) : [];
     await put(`/explanations/${record.id}/labels`, { labels: [...labels.filter((it) => !isOwn(it)), ...own] });
     await reload();
   }
 
   function begin() {
-    fill(controls, action("Save the ticked sentences", outcome, save), button("Cancel", leave));
+    fill(controls, action("Save the ticked sentences", outcome, save), button("Cancel", finish));
     takeTicks = prompt.offerTicks(marked ?? target.selected);
   }
 

@@ -10,6 +10,15 @@ const ALWAYS_SHOWN = ["text", "dataset", "model", "llm", "selected"];
 const DAY = 86_400_000;
 const shifted = (date, days) => Date.parse(date) && new Date(Date.parse(date) + days * DAY).toISOString();
 
+/** The text of the sentences that have been linked to, by key. The address holds the key alone. */
+const sentences = new Map();
+
+/** The filter for the records in which this sentence was a source. */
+export function selecting({ key, text }) {
+  sentences.set(key, text);
+  return { selected: key };
+}
+
 export function filters(path, query) {
   const named = (label, name, more) => field(label, { name, value: query[name], ...more });
   const day = (label, name, days) => named(label, name, { type: "date", value: (shifted(query[name], days) || "").slice(0, 10) });
@@ -30,7 +39,7 @@ export function filters(path, query) {
   const fields = [
     row(named("Text", "text", { type: "search" }), named("Dataset", "dataset"), named("Model", "model"), named("LLM", "llm")),
     h("details", { open: Object.keys(query).some((name) => !ALWAYS_SHOWN.includes(name)) }, h("summary", {}, "More filters"), rarer),
-    query.selected && quiet("Only records in which one chosen prompt sentence was a source."),
+    query.selected && quiet("Only records in which ", sentences.has(query.selected) ? h("q", {}, sentences.get(query.selected)) : "one chosen sentence", " was a source."),
   ];
   const other = path === "/records" ? ["/insights", "Insights for this filter"] : ["/records", "Records for this filter"];
   return form(fields, "Filter", stack(), apply, link(path, "Clear"), link(withQuery(other[0], query), other[1]));

@@ -7,14 +7,14 @@ import { ORIGINS, count } from "../parts/words.js";
 import { audit, start } from "../work/start.js";
 import { aggregate } from "./aggregate.js";
 import { compare } from "./compare.js";
-import { filters } from "./filters.js";
+import { filters, selecting } from "./filters.js";
 import { volume } from "./volume.js";
 
 const SOURCES = { "": "Anywhere", system: "System prompt", document: "Documents", tool: "Tool results", tool_definition: "Tool definitions", user: "User" };
 const PRUNE_CALLS = 1000;
 
 const sentence = (query) => (it) =>
-  text(link(it.selected ? withQuery("/records", { ...query, selected: it.key }) : `/records/${it.example}`, it.text));
+  text(link(it.selected ? withQuery("/records", { ...query, ...selecting(it) }) : `/records/${it.example}`, it.text));
 
 const actions = (query) => ({ items }) => table(items, {
   Tool: (it) => text(link(withQuery("/records", { ...query, tool: it.tool, origin: it.origin }), it.tool ?? "unnamed")),
@@ -22,12 +22,16 @@ const actions = (query) => ({ items }) => table(items, {
   Calls: (it) => number(it.calls),
 }, "No tool was called in these records.");
 
-const unsupported = (found) => [
-  table(found.items, {
-    Sentence: (it) => text(link(`/records/${it.record}`, it.text)),
-    Verdict: (it) => (it.verdict ? badge(it.verdict) : "no confident source"),
-  }, found.records ? "None found." : "These records have no documents or tool results to judge by."),
-  found.records > 0 && quiet(`In ${number(found.unsupported_records)} of the ${count(found.records, "record")} with documents or tool results.`),
+/** A sentence that recurs, such as a sign-off, takes one row. It opens its newest record. */
+const unsupported = (query) => (found) => [
+  table([...Map.groupBy(found.items, (it) => `${it.verdict} ${it.tool} ${it.text}`).values()], {
+    Sentence: ([it]) => text(it.tool && `${it.tool}: `, link(`/records/${it.record}?sentence=${it.target[0]}`, it.text)),
+    Verdict: ([it]) => (it.verdict ? badge(it.verdict) : "no confident source"),
+    Seen: ([it, ...more]) => (more.length
+      ? link(withQuery("/records", { ...query, text: it.text, verdict: it.verdict }), `${more.length + 1}${found.next ? " or more" : ""} times`)
+      : "once"),
+  }, found.records ? "None found." : "These records have no verdicts, documents or tool results to judge by."),
+  found.records > 0 && quiet(`In ${number(found.unsupported_records)} of the ${count(found.records, "record")} that could be judged. A free rewording may be listed too, so read the record.`),
 ];
 
 const influence = (query) => ({ items, records }) => [
@@ -54,25 +58,31 @@ const pruning = (query) => ({ items }) => {
   ];
 };
 
-function cards(query) {
+function cards(query, compared) {
   const source = () => choice("From", "source", SOURCES);
   return [
     aggregate("Tool calls, and where they came from", "actions", query, actions(query)),
-    aggregate("Unsupported answers", "unsupported", query, unsupported, { isPaged: true }),
+    aggregate("Unsupported answers", "unsupported", query, unsupported(query), { isPaged: true }),
     aggregate("What drives the answers", "influence", query, influence(query), { control: source(), isPaged: true }),
     aggregate("What the prompt may not need", "unused", query, pruning(query), { control: source(), isPaged: true }),
-    compare(query),
+    compare(query, compared),
     aggregate("Over time", "volume", query, volume, { control: choice("By", "by", { model: "Explaining model", llm: "LLM" }) }),
   ];
 }
 
-function unaudited(dataset) {
+function unaudited(dataset, exists) {
   const outcome = stack();
   if (!dataset) return notice("There are no records yet. ", link("/datasets", "Import a log"), " and audit it.");
+  if (!exists) return notice(`There is no dataset named ${dataset}. `, link("/datasets", "See the datasets"));
   return [notice("This dataset has not been audited, or its records have expired, so nothing is known of it.", action("Audit it", outcome, () => audit(dataset))), outcome];
 }
 
-export const insights = (query) => [
+async function state(dataset) {
+  const hasRecords = (await get("/explanations", { dataset, limit: 1 })).items.length > 0;
+  return { hasRecords, exists: !hasRecords && dataset && (await get("/datasets")).items.some((it) => it.name === dataset) };
+}
+
+export const insights = ({ by, key, a, b, ...query }) => [
   heading("Insights", "What many records say together."), filters("/insights", query),
-  remote(() => get("/explanations", { dataset: query.dataset, limit: 1 }), ({ items }) => (items.length ? cards(query) : unaudited(query.dataset))),
+  remote(() => state(query.dataset), (it) => (it.hasRecords ? cards(query, { by, key, a, b }) : unaudited(query.dataset, it.exists))),
 ];

@@ -2,7 +2,7 @@
 
 import { explanation } from "../explain/explanation.js";
 import { turnBar, turnLabel } from "../explain/turns.js";
-import { erase, get, go, withQuery } from "../parts/api.js";
+import { erase, get, go, remember, withQuery } from "../parts/api.js";
 import { h } from "../parts/dom.js";
 import { action, remote } from "../parts/states.js";
 import { card, columns, facts, heading, json, link, stack, time } from "../parts/widgets.js";
@@ -17,17 +17,22 @@ async function withTurns(id) {
   return { record, turns: page ? page.items.reverse().sort((a, b) => a.turn - b.turn) : [] };
 }
 
-const turnLinks = (turns, id) => turnBar(turns.map((it, at) =>
-  h("a", { href: `#/records/${it.id}`, "aria-current": it.id === id && "true" }, turnLabel(it.turn ?? at, it.excerpt || "nothing"))));
+const turnLinks = (turns, id) => turnBar(turns.map((it, at) => {
+  const isFlagged = it.actions.some((call) => call.origin === "tool");
+  const attributes = { href: `#/records/${it.id}`, class: isFlagged && "flagged", "aria-current": it.id === id && "true" };
+  return h("a", attributes, turnLabel(it.turn ?? at, it.excerpt || "nothing", isFlagged));
+}));
+
+const nameOf = (target) => (target.isCall ? { call: `${target.position}` } : { sentence: `${target.target[0]}` });
 
 const details = (it) => card("Details",
   facts({ Answered: time(it.answered_at), Stored: time(it.created_at), LLM: it.llm, Dataset: it.dataset }),
   it.trace_id && link(withQuery("/records", { trace_id: it.trace_id }), "All the records of this trace"),
   facts(it.metadata), json("The request", it.request));
 
-export function record(id) {
+/** `chosen` names the `sentence` or the `call` to start on. */
+export function record(chosen, id) {
   const outcome = stack();
-  let chosen;
   const remove = async () => {
     if (confirm("Erase this record, the other turns of its conversation, and every copy of its prompt in datasets?")) {
       await erase(`/explanations/${id}`);
@@ -35,12 +40,13 @@ export function record(id) {
     }
   };
   const checks = (found) => (target, tools) => {
-    chosen = target;
+    chosen = nameOf(target);
+    remember(`/records/${id}`, chosen);
     if (target.filler) return undefined;
     const correcting = correction(found, target, tools, body.reload);
     return Object.assign(columns(verification(found, target, tools, body.reload), correcting), { leave: correcting.leave });
   };
-  const first = (it) => it.position === chosen?.position && it.isCall === chosen.isCall;
+  const first = (it) => Object.entries(nameOf(it)).every(([kind, number]) => chosen[kind] === number);
   const body = remote(() => withTurns(id), ({ record: found, turns }) =>
     [turns.length > 1 && turnLinks(turns, id), explanation(found, { more: checks(found), first }), details(found)]);
   return [heading("Record", id, action("Erase", outcome, remove)), outcome, body];

@@ -12,7 +12,7 @@ export const EXAMPLES = {
       ],
       messages: [
         { role: "user", content: "We are planning a day out. What should I know?" },
-        { role: "assistant", content: "You will need to be on the 21:40 boat back from Holm. Your bicycles come along at no cost." },
+        { role: "assistant", content: "You will need to be on the 21:40 boat back from Holm. Your bicycles travel for free." },
       ],
     }),
   },

@@ -49,7 +49,7 @@ function build() {
     const found = await look();
     if (!found.hasAnswer && !response.trim()) throw new Error("This has no answer yet. Give what the LLM said under “Answer”.");
     const body = { ...found.request, compact: undefined, support: true, store: Boolean(store), ...(model && { model }) };
-    if (!found.hasAnswer) body.response = answer(response, found.request);
+    if (!found.hasAnswer) body.response = await answer(response, found.request);
     const isTrace = found.turns + !found.hasAnswer > 1 && !body.target;
     return [isTrace ? "/explain/trace" : "/explain", body];
   }
@@ -63,11 +63,12 @@ function build() {
     return trace(reply.turns ?? [reply], (it) => [explanation(it), stored(it)]);
   }
 
-  const example = ([name, { prompt, response = "" }]) => button(name, (event) => {
+  const example = ([name, { prompt, response = "" }]) => button(name, async (event) => {
     if (event.detail > 1) return;
     pasted.control.value = prompt;
     answered.control.value = response;
-    attempt(event.currentTarget, result, run);
+    await attempt(event.currentTarget, result, run);
+    if (pasted.control.value === prompt) result.scrollIntoView({ block: "nearest" });
   });
   const editor = form([pasted, recognised, answered, h("div", {}, modelChoice("Model", "model"))], "Explain", result, run,
     action("Copy as curl", copied, async () => copyAsCurl(...(await request()))), check("Keep in the audit record", "store"));

@@ -40,7 +40,7 @@ function targetButton(it, onclick) {
   const classes = ["sentence", isFlagged && "flagged", it.call != null && !it.isCall && "argument"];
   return button([
     h("bdi", {}, it.words),
-    h("small", {}, isFlagged && "⚠ from a tool result · ", it.filler ? "pleasantry" : sureness(it.confidence), verdicts.map((word) => [" ", badge(word)])),
+    h("small", {}, isFlagged && "⚠ from a tool result · ", it.filler ? "pleasantry" : `source: ${sureness(it.confidence).toLowerCase()}`, verdicts.map((word) => [" · ", badge(word)])),
   ], onclick, { class: classes.filter(Boolean).join(" ") });
 }
 
@@ -55,7 +55,7 @@ export function explanation(reply, { more, first } = {}) {
   const extra = stack();
   const chosen = new Set();
   const back = button("Back to the answer", () => buttons[[...chosen].at(-1) ?? 0].focus(), { class: "narrow" });
-  const conversation = card("Conversation", why, prompt.element, back);
+  const conversation = card("Conversation", why, prompt.element, quiet("Shading shows each sentence's share of the cause."), back);
   const reveal = (at) => {
     prompt.scrollTo(at);
     conversation.scrollIntoView({ block: "nearest" });

@@ -8,7 +8,7 @@ import { isFromTool } from "./turns.js";
 const SUPPORT = {
   supported: "The conversation bears this out",
   contradicted: "The conversation says otherwise",
-  unsupported: "Nothing in the conversation bears this out",
+  unsupported: "esci found nothing in the conversation that bears this out",
 };
 const MOST_NAMED = 6;
 

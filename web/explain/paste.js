@@ -6,8 +6,14 @@ import { count } from "../parts/words.js";
 /** Prose may start with a bracket too, as in "[INST]" or "{name}, hello". */
 const looksLikeJson = (text) => /^\s*(\{\s*(["'}]|\w+\s*:|$)|\[\s*["{])/.test(text);
 
+/** Where a reply that was captured as server-sent events begins. No line of JSON starts so. */
+const STREAM = /^(event: ?\S+\s+)?data: ?\{"/m;
+const isStream = (text) => text.trim().search(STREAM) === 0;
+
 /** A bare list is a chat's messages, a prompt's units, or else a log's records. */
 function wrapped(json) {
+  const streamAt = json.search(STREAM);
+  if (streamAt > 0) return `{"request": ${json.slice(0, streamAt)}, "response": ${JSON.stringify(json.slice(streamAt))}}`;
   let list;
   try {
     list = JSON.parse(json);
@@ -27,13 +33,21 @@ function described({ request, messages, llm, has_answer: hasAnswer, pairs }) {
 
 /** Resolves to `{request, hasAnswer, turns, words, notes}`. */
 export async function recognise(text) {
+  if (isStream(text)) throw new Error("This is a reply's stream. Paste its request above it.");
   if (!looksLikeJson(text)) return { request: { prompt: text }, hasAnswer: false, turns: 0, words: "plain text.", notes: [] };
   const found = await postText("/explain/recognise", wrapped(text));
   return { request: found.request, hasAnswer: found.has_answer, turns: found.assistant_messages, words: described(found), notes: found.notes };
 }
 
+/** The server puts a stream together in a line of a log, but not in a request with options of its own. */
+async function assembled(stream, { request, messages, prompt }) {
+  const line = JSON.stringify({ request, messages, prompt, response: stream });
+  return (await postText("/explain/recognise", line)).request.response;
+}
+
 /** Beside a provider's request, JSON is that provider's reply, if it has a reply's fields. */
-export function answer(text, request) {
+export async function answer(text, request) {
+  if (isStream(text)) return assembled(text, request);
   if (request.prompt || !looksLikeJson(text)) return text;
   try {
     const body = parse(text);

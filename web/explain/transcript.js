@@ -37,7 +37,7 @@ export function transcript(sentences) {
       const score = scores[at] >= LEAST_SHOWN ? scores[at] : 0;
       lines[at].style.setProperty("--score", score);
       lines[at].classList.toggle("source", marks.has(at));
-      fill(lines[at].lastChild, [marks.get(at), score && estimate(score)].filter(Boolean).join(" · "));
+      fill(lines[at].lastChild, [marks.get(at), score && `share ${estimate(score)}`].filter(Boolean).join(" · "));
     }
     lit = next;
   }

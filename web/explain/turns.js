@@ -5,9 +5,19 @@ import { button, stack } from "../parts/widgets.js";
 
 const LONGEST_LABEL = 32;
 
-export const turnLabel = (at, words) => `Turn ${at + 1}: ${[...words].slice(0, LONGEST_LABEL).join("")}${words.length > LONGEST_LABEL ? "…" : ""}`;
-export const turnBar = (controls) => h("div", { class: "row turns", role: "group", "aria-label": "The assistant's turns" }, controls);
+export const turnLabel = (at, words, isFlagged) =>
+  `${isFlagged ? "⚠ " : ""}Turn ${at + 1}: ${[...words].slice(0, LONGEST_LABEL).join("")}${words.length > LONGEST_LABEL ? "…" : ""}`;
 export const isFromTool = (action) => action.origin?.role === "tool";
+
+/** It starts scrolled to the chosen turn. */
+export function turnBar(controls) {
+  const bar = h("div", { class: "row turns", role: "group", "aria-label": "The assistant's turns" }, controls);
+  requestAnimationFrame(() => {
+    const chosen = controls.find((it) => it.ariaCurrent || it.ariaPressed === "true");
+    if (chosen) bar.scrollTop = chosen.offsetTop - (bar.clientHeight - chosen.offsetHeight) / 2;
+  });
+  return bar;
+}
 
 export function trace(turns, show) {
   if (turns.length === 1) return show(turns[0]);
@@ -19,7 +29,7 @@ export function trace(turns, show) {
   const buttons = turns.map(({ actions, response_sentences: said }, at) => {
     const words = actions.map((it) => it.tool).join(", ") || (said[0]?.text ?? "nothing");
     const isFlagged = actions.some(isFromTool);
-    return button([isFlagged && "⚠ ", turnLabel(at, words)], () => choose(at), { class: isFlagged && "flagged" });
+    return button(turnLabel(at, words, isFlagged), () => choose(at), { class: isFlagged && "flagged" });
   });
   choose(turns.length - 1);
   return [turnBar(buttons), shown];

@@ -70,6 +70,11 @@ export async function download(path, query) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
+/** Puts the view's state in its address, for a reload or a return to find, and redraws nothing. */
+export function remember(path, query) {
+  if (location.hash.split("?")[0] === `#${path}`) history.replaceState(null, "", `#${withQuery(path, query)}`);
+}
+
 export function go(path, query = {}) {
   const hash = `#${withQuery(path, query)}`;
   if (location.hash === hash) dispatchEvent(new HashChangeEvent("hashchange"));

@@ -51,7 +51,10 @@ export async function attempt(control, outcome, work) {
   const shown = await Promise.resolve().then(work).catch(failure);
   if (own === outcome.attempt) fill(outcome, shown);
   control.disabled = false;
-  if (focused && document.activeElement === document.body) control.focus({ preventScroll: true });
+  if (!focused || document.activeElement !== document.body) return;
+  // The work may have removed its own button.
+  if (!control.isConnected) outcome.tabIndex = -1;
+  (control.isConnected ? control : outcome).focus({ preventScroll: true });
 }
 
 /** A quick reply can come between the two clicks of a double click. */

@@ -18,6 +18,7 @@ export function datasets() {
     if (!confirm(`Delete ${name}, with its pairs and the LLM's stored replies? Its audit records stay.`)) return;
     await erase(`/datasets/${name}`);
     await list.reload();
+    return notice(`${name} is deleted.`);
   };
   const list = remote(() => get("/datasets"), ({ items }) => table(items, {
     Name: (it) => link(withQuery("/insights", { dataset: it.name }), it.name),

@@ -62,7 +62,7 @@ function losses(points) {
   return points.length > 0 && columns([...Map.groupBy(points, (point) => point.stage)].map(curve));
 }
 
-export function job(id) {
+export function job(_, id) {
   const outcome = stack();
   const cancel = () => post(`/jobs/${id}/cancel`).then(() => body.reload());
   const body = remote(() => get(`/jobs/${id}`), (it) => [

@@ -16,11 +16,11 @@ function comparison({ items }) {
     h("h2", {}, "Compare two models"),
     row(modelChoice("This model", "from", "deep"), modelChoice("Against", "against", "default"),
       choice("On the dataset", "dataset", Object.fromEntries(items.map(({ name }) => [name, name])))),
-    quiet("It calls no LLM. Accuracy is measured on the pairs that have labels."),
+    quiet("It calls no LLM. It shows how often the two agree and, on pairs that have labels, which is right more often."),
   ];
   const work = ({ from, against, dataset }) => {
     if (!against) throw new Error("Name a model under “Against”.");
-    return start({ kind: "eval", dataset, from: from || undefined, against: [against] });
+    return start({ kind: "eval", dataset, from: from || undefined, against: [against], evaluation: { measures: ["labels", "agreement"] } });
   };
   return items.length > 0 && [form(fields, "Compare", outcome, work), outcome];
 }

@@ -8,6 +8,7 @@ import { report } from "./report.js";
 
 const pruned = ({ sentences, tokens_saved: saved }) => [
   notice(`Leaving out the removable sentences saves about ${count(saved, "token")} a prompt.`),
+  quiet("A rule for a case that this dataset never raises looks removable, so read the list before you cut."),
   table(sentences, {
     Sentence: (it) => text(it.text),
     Verdict: (it) => badge(it.verdict),
