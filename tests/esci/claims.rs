@@ -54,6 +54,19 @@ fn an_opening_no_denies_nothing_that_follows_it() {
 }
 
 #[test]
+fn compact_json_says_what_spaced_json_says() {
+    let server = Server::start(&[]);
+    for (known, said, verdict) in [
+        (r#""insurance": "no""#, r#""insurance":"no""#, "supported"),
+        (r#""insurance":"no""#, r#""insurance": "no""#, "supported"),
+        (r#""day of departure": "Monday""#, r#""day of departure":"Friday""#, "contradicted"),
+    ] {
+        let reply = server.explain(json!({"prompt": [known], "response": [said], "support": true}));
+        assert_eq!(reply["attributions"][0]["support"]["verdict"], verdict, "{said}");
+    }
+}
+
+#[test]
 fn an_argument_is_supported_by_its_whole_value_and_an_invented_one_is_listed_with_its_tool() {
     let site = Site::new();
     let server = site.serve("");
@@ -74,6 +87,20 @@ fn an_argument_is_supported_by_its_whole_value_and_an_invented_one_is_listed_wit
     }
     let listed = server.get("/aggregates/unsupported").json(200);
     assert_eq!(column(&listed["items"], "tool"), json!(["act"]));
+}
+
+#[test]
+fn the_user_can_contradict_an_argument_and_an_older_record_with_the_same_field_cannot() {
+    let server = Server::start(&[]);
+    for (role, verdict) in [("user", "contradicted"), ("tool", "unsupported")] {
+        let function = json!({"name": "pay", "arguments": r#"{"amount": 250}"#});
+        let messages = json!([
+            {"role": role, "content": "amount: 200"},
+            {"role": "assistant", "tool_calls": [{"id": "1", "function": function}]},
+        ]);
+        let reply = server.explain(json!({"messages": messages, "support": true}));
+        assert_eq!(reply["attributions"][0]["support"]["verdict"], verdict, "{role}");
+    }
 }
 
 #[test]

@@ -6,6 +6,8 @@ use super::Claim;
 
 /// A shorter value turns up in most prompts by chance.
 const SHORTEST: usize = 3;
+/// Each is sought in the whole prompt. A longer list is judged as any sentence is.
+const MOST_VALUES: usize = 16;
 
 /// The sources that hold the argument's values word for word, if they hold them all. An argument
 /// that is null or empty needs none.
@@ -15,7 +17,7 @@ pub fn quoted_from<'a>(
 ) -> Option<Vec<usize>> {
     let fields: Value = format!("{{{}}}", argument.trim_end_matches(',')).parse().ok()?;
     let mut holders = Vec::new();
-    for value in values(&fields) {
+    for value in Some(values(&fields)).filter(|all| all.len() <= MOST_VALUES)? {
         if value.chars().count() < SHORTEST {
             return None;
         }

@@ -56,8 +56,9 @@ impl Facts {
             };
             facts.numbers.push(plain.trim_start_matches('0').into());
         }
-        let words =
-            text.split_whitespace().map(|it| it.trim_matches(|c: char| !c.is_alphanumeric()));
+        // In compact JSON, only quotes part a name from its value.
+        let pieces = text.split(|c: char| c.is_whitespace() || c == '"');
+        let words = pieces.map(|it| it.trim_matches(|c: char| !c.is_alphanumeric()));
         for (at, word) in words.filter(|it| !it.is_empty()).enumerate() {
             if facts.words.len() < MOST_FACTS && facts.take(word, at == 0) {
                 facts.words.extend(keys(word));

@@ -65,13 +65,16 @@ impl<'a> Judge<'a> {
 
     pub fn support(&self, claim: usize) -> Support {
         let (signals, mut evidence, is_contradicted) = self.weigh(claim);
+        let claim = &self.claims[claim];
         let logit: f32 = WEIGHTS.iter().zip(signals).map(|(weight, signal)| weight * signal).sum();
         let score = if evidence.is_empty() { 0.0 } else { 1.0 / (1.0 + (-logit).exp()) };
-        let (verdict, score, sentences) = if is_contradicted {
-            (SupportVerdict::Contradicted, score.min(MOST_WHEN_CONTRADICTED), 1)
-        } else if let Some(holders) = self.quoted_from(&self.claims[claim]) {
+        let (verdict, score, sentences) = if let Some(holders) = self.quoted_from(claim) {
             evidence = holders;
             (SupportVerdict::Supported, score.max(WHEN_QUOTED), MOST_EVIDENCE)
+        } else if is_contradicted && self.only_shares_a_field(claim, evidence[0]) {
+            (SupportVerdict::Unsupported, score.min(MOST_WHEN_CONTRADICTED), 0)
+        } else if is_contradicted {
+            (SupportVerdict::Contradicted, score.min(MOST_WHEN_CONTRADICTED), 1)
         } else if score >= 0.5 {
             (SupportVerdict::Supported, score, MOST_EVIDENCE)
         } else {
@@ -79,6 +82,13 @@ impl<'a> Judge<'a> {
         };
         evidence.truncate(sentences);
         Support { verdict, score, evidence }
+    }
+
+    /// A new payment's `date` does not contradict an old one's, in a tool's list of them.
+    fn only_shares_a_field(&self, claim: &Claim, source: usize) -> bool {
+        let is_result = |it: &Claim| it.encoded.cues.standing.role == Role::Tool;
+        claim.encoded.cues.standing.is_argument
+            && self.sources.iter().any(|(it, _)| it.number == source && is_result(it))
     }
 
     fn quoted_from(&self, claim: &Claim) -> Option<Vec<usize>> {
