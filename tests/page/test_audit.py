@@ -21,7 +21,8 @@ def test_a_record_is_checked_against_the_llm_corrected_and_erased(page, api, loo
     press(button(page, "Ask the LLM"))
     expect(check).to_contain_text("It stops without sentence 0")
     press(check.locator("summary"))
-    expect(check.get_by_role("table")).to_contain_text("I cannot say.")
+    for words in ["With the whole prompt", "Without sentence 0", "I cannot say."]:
+        expect(check.get_by_role("table")).to_contain_text(words)
 
     press(button(page, "Mark the true source"))
     for at in [1, 0]:

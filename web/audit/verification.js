@@ -21,7 +21,7 @@ function evidence({ verdict, sources, reason, calls, llm, evidence: replies }, r
   return [
     h("p", {}, badge(verdict), " ", VERDICTS[verdict], found, reason),
     h("details", {}, h("summary", {}, `Evidence: ${count(calls, "call")} to ${llm}`), table(replies, {
-      Without: (it) => text(it.removed.length ? jumps(it.removed, reveal) : "nothing"),
+      Asked: (it) => text(it.removed.length ? ["Without ", jumps(it.removed, reveal)] : "With the whole prompt"),
       "Came back": (it) => ({ true: "yes", false: "no", null: "cut short" })[it.came_back],
       Reply: (it) => text(it.reply),
     }, "No reply came.")),
