@@ -11,12 +11,16 @@ PAIRS, RECORDS, BATCH = 50_000, 200_000, 64
 QUESTIONS = [
     "/explanations",
     "/explanations?text=no+record+says+this",
+    "/explanations?metadata[user]=nobody",
+    "/explanations?metadata[prompt_version]=0",
     "/explanations?max_confidence=0.2&metadata.user=7",
     "/aggregates/influence",
     "/aggregates/influence?text=the",
     "/aggregates/unused",
     "/aggregates/unsupported",
     "/aggregates/volume",
+    "/aggregates/actions",
+    "/aggregates/compare?by=metadata[prompt_version]&a=0&b=1",
 ]
 
 
@@ -28,7 +32,8 @@ def traffic(workload: Workload, count: int) -> Iterator[Body]:
         tool = {"role": "tool", "content": "\n\n".join(passage)}
         messages = [system, tool, {"role": "user", "content": f"What about case {at}?"}]
         response = [answer, passage[0]][at % 2]
-        yield {"messages": messages, "response": response, "metadata": {"user": str(at % 500)}}
+        metadata = {"user": str(at % 500), "prompt_version": str(2 * at // count)}
+        yield {"messages": messages, "response": response, "metadata": metadata}
 
 
 def measure(workload: Workload) -> None:

@@ -87,6 +87,43 @@ fn records_are_filtered_and_paged_newest_first() {
 }
 
 #[test]
+fn metadata_finds_the_same_records_whether_few_or_many_have_it() {
+    let site = Site::new();
+    let server = site.serve("");
+    site.execute(
+        "INSERT INTO explanations
+            (id, answered_at, model_name, model_version, metadata, sentences, prompt_digest, excerpt)
+        SELECT lpad(to_hex(n), 32, '0')::uuid, now(), 'default', '0', jsonb_build_object(
+            'Team_ID', (n % 2)::text || CASE WHEN n % 3 = 0 THEN '.0' ELSE '' END,
+            'floor', ((n + 1) % 2)::text, 'user', (n % 100)::text), '', '', n::text
+        FROM generate_series(1, 1200) n",
+    );
+    let listed = |query: &str| {
+        let mut numbers = Vec::new();
+        let mut cursor = String::new();
+        loop {
+            let page = server.get(&format!("/explanations?limit=250&{query}{cursor}")).json(200);
+            let items = page["items"].as_array().unwrap();
+            numbers.extend(items.iter().map(|it| it["excerpt"].as_str().unwrap().to_string()));
+            let Some(next) = page["next"].as_str() else { return numbers };
+            cursor = format!("&cursor={next}");
+        }
+    };
+    let every = |step: usize, from: usize| {
+        Vec::from_iter((from..1201).step_by(step).rev().map(|number| number.to_string()))
+    };
+    // The even ones have that value too, under another key.
+    assert_eq!(listed("metadata[teamid]=1"), every(2, 1));
+    assert_eq!(listed("metadata[team-id]=0&metadata[FLOOR]=1"), every(2, 2));
+    assert_eq!(listed("metadata[team_id]=1&metadata[user]=7"), every(100, 7));
+    assert!(listed("metadata[team_id]=0&metadata[user]=7").is_empty());
+    assert!(listed("metadata[team_id]=1&llm=other").is_empty());
+
+    let erased = server.delete("/explanations?metadata[team_id]=1&metadata[user]=7").json(200);
+    assert_eq!((&erased["explanations"], listed("metadata[user]=7")), (&json!(12), vec![]));
+}
+
+#[test]
 fn a_retry_with_its_key_gets_the_first_result() {
     let site = Site::new();
     let server = site.serve("");

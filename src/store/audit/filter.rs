@@ -60,6 +60,11 @@ impl Filter {
         query
     }
 
+    /// A query for the newest few leaves metadata to [`super::by_metadata`].
+    pub(super) fn without_metadata(&self) -> Self {
+        Self { metadata: None, ..self.clone() }
+    }
+
     /// As [`Self::select`], for an aggregate.
     pub(super) fn select_once(&self, columns: &str) -> QueryBuilder<Postgres> {
         let mut query = QueryBuilder::new(format!("SELECT {columns} FROM explanations WHERE true"));

@@ -3,6 +3,7 @@
 pub mod aggregates;
 mod as_pair;
 pub mod asked;
+mod by_metadata;
 pub mod checks;
 mod deflated;
 pub mod entry;

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
+    by_metadata,
     checks::{Correction, StoredVerification},
     deflated::inflate,
     filter::Filter,
@@ -160,11 +161,12 @@ pub async fn list(
     filter: &Filter,
     paging: Paging,
 ) -> Result<Page<RecordSummary>> {
-    let mut query = filter.select(
+    let mut query = filter.without_metadata().select(
         "id, created_at, answered_at, dataset, trace_id, turn, llm, metadata, confidence, excerpt,
          coalesce(actions, '[]') AS actions,
          jsonb_build_object('name', model_name, 'version', model_version) AS model",
     );
+    by_metadata::narrow_page(database, filter, &mut query).await?;
     paging.apply(&mut query)?;
     let items = query.build_query_as().persistent(false).fetch_all(database.pool()).await?;
     Ok(Page::cut(items, paging.rows()?, |item: &RecordSummary| item.id))

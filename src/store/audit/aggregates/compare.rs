@@ -19,6 +19,7 @@ use crate::{
     store::{
         Result,
         audit::{
+            by_metadata,
             facts::{self, SentenceKey, Source, Usage},
             filter::Filter,
         },
@@ -183,10 +184,11 @@ pub async fn between(database: &Database, filter: &Filter, sides: Sides) -> Resu
 }
 
 async fn fetch(database: &Database, filter: &Filter) -> Result<Conversations> {
-    let mut query = filter.select_once(&format!(
+    let mut query = filter.without_metadata().select_once(&format!(
         "{USAGES} AS sent, coalesce(trace_id, encode(prompt_digest, 'hex')) AS conversation, actions,
         CASE WHEN verdicts IS NULL THEN support <= 0.3 ELSE support < 0.5 END AS is_weak"
     ));
+    by_metadata::narrow_page(database, filter, &mut query).await?;
     query.push(" ORDER BY id DESC LIMIT ").push_bind(MOST_RECORDS);
     let mut conversations = Conversations::new();
     for row in query.build_query_as::<Row>().persistent(false).fetch_all(database.pool()).await? {
