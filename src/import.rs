@@ -1,7 +1,7 @@
 //! Streams logs into a dataset. Doing it again adds nothing twice.
 
-use serde::{Serialize, de::value::MapDeserializer};
-
+use anyhow::anyhow;
+use serde::Serialize;
 use tokio::sync::mpsc;
 use utoipa::ToSchema;
 
@@ -14,7 +14,6 @@ use crate::{
     explain::Limits,
     model::check_name,
     problem::{Problem, abridge, from_fields},
-    size,
     store::{
         Database, Result,
         datasets::{copies::Copied, new_pair::NewPair, pairs},
@@ -22,6 +21,7 @@ use crate::{
 };
 
 const PAIRS_PER_COMMIT: usize = 200;
+const BYTES_PER_COMMIT: usize = 2 << 20;
 const LISTED_NOTES: usize = 40;
 const LISTED_REJECTIONS: usize = 1000;
 
@@ -102,26 +102,38 @@ pub async fn from_logs(
     limits: Limits,
 ) -> anyhow::Result<Imported> {
     check_name("The dataset's name", dataset)?;
-    let (sender, mut receiver) = mpsc::channel(PAIRS_PER_COMMIT);
+    let (sender, mut receiver) = mpsc::channel(1);
     let parsing = tokio::task::spawn_blocking(move || {
-        logs::read(sources, limits.max_upload_bytes, &mut |place, found| {
+        let send = |lines| sender.blocking_send(lines).map_err(|_| anyhow!("the import has ended"));
+        let of_logs = logs::Limits {
+            unpacked_bytes: limits.max_upload_bytes,
+            record_bytes: limits.record_bytes(),
+        };
+        let mut lines = Vec::new();
+        let mut bytes = 0;
+        let read = logs::read(sources, of_logs, &mut |place, found| {
             let mut notes = Vec::new();
             let line = match found {
                 Found::Pair(fields) => Line::Pair(parse(fields, allow_prompts, limits, &mut notes)),
                 Found::Bad(problem) => Line::Pair(Err(problem)),
                 Found::Note(note) => Line::Note(note),
             };
-            for line in notes.into_iter().map(Line::Note).chain([line]) {
-                let sent = sender.blocking_send((place.clone(), line));
-                sent.map_err(|_| anyhow::anyhow!("the import has ended"))?;
+            if let Line::Pair(Ok(pair)) = &line {
+                bytes += pair.body.len();
+            }
+            let notes = notes.into_iter().take(LISTED_NOTES).map(Line::Note);
+            lines.extend(notes.chain([line]).map(|line| (place.clone(), line)));
+            if lines.len() >= PAIRS_PER_COMMIT || bytes >= BYTES_PER_COMMIT {
+                bytes = 0;
+                send(std::mem::take(&mut lines))?;
             }
             Ok(())
-        })
+        });
+        send(lines).and(read)
     });
     let mut imported = Imported::default();
-    let mut lines = Vec::new();
-    while receiver.recv_many(&mut lines, PAIRS_PER_COMMIT).await > 0 {
-        store(database, dataset, lines.drain(..), &mut imported).await?;
+    while let Some(lines) = receiver.recv().await {
+        store(database, dataset, lines.into_iter(), &mut imported).await?;
     }
     parsing.await?.map_err(|error| imported.interrupted_by(error))?;
     if imported.added + imported.duplicates + imported.rejected_count == 0 {
@@ -165,9 +177,6 @@ fn parse(
     notes: &mut Vec<String>,
 ) -> Result<NewPair> {
     limits.check_bytes(serde_json::to_string(&fields)?.len())?;
-    // Tables of labels are as large as the pair's scores, which have their own limit.
-    let text = fields.iter().filter(|(name, _)| !Pair::FIELDS.contains(&name.as_str()));
-    size::check_values(MapDeserializer::new(text.map(|(name, value)| (name.as_str(), value))))?;
     // A log may use these names for something else.
     for name in ["labels", "question_index", "only", "without"] {
         let field = Fields::from_iter(fields.get(name).map(|value| (name.into(), value.clone())));
@@ -199,5 +208,5 @@ fn parse(
     }
     let Numbering { prompt, response } = pair.numbering();
     limits.check_pair(prompt.len(), response.len())?;
-    NewPair::new(&pair)
+    NewPair::new(pair)
 }

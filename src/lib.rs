@@ -20,6 +20,7 @@ mod observer;
 mod problem;
 mod progress;
 mod random;
+mod secrets;
 mod serve;
 mod size;
 mod store;

@@ -17,6 +17,7 @@ pub struct Metrics {
     pub sentence_cache: IntCounterVec,
     pub abandoned: IntCounter,
     pub queue_places: IntGauge,
+    pub arriving_bytes: IntGauge,
     pub confidence: Histogram,
     pub active_model: IntGaugeVec,
     pub database_up: IntGauge,
@@ -86,6 +87,10 @@ impl Metrics {
             queue_places: add(
                 &registry,
                 IntGauge::new("queue_places", "Places taken in the queue for /explain")?,
+            )?,
+            arriving_bytes: add(
+                &registry,
+                IntGauge::new("arriving_bytes", "Bytes held of bodies that are still arriving")?,
             )?,
             confidence: add(
                 &registry,

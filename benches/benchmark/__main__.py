@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from . import audit, deep, devices, load, speed, trace, versus
+from . import audit, costliest, deep, devices, load, speed, trace, versus
 from .workload import Workload
 
 PARTS: dict[str, Callable[[Workload], None]] = {
@@ -16,6 +16,8 @@ PARTS: dict[str, Callable[[Workload], None]] = {
     "memory": load.memory,
     "overload": load.overload,
     "limits": load.limits,
+    "bodies": costliest.bodies,
+    "readers": costliest.readers,
     "audit": audit.measure,
     "trace": trace.measure,
     "cuda": devices.compare,

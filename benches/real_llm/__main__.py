@@ -1,6 +1,6 @@
 """Check `verify` and teaching against exhaustive ablation of a real LLM.
 
-PYTHONPATH=benches:models python -m real_llm verify broad focus
+PYTHONPATH=benches:models python -m real_llm verify teach
 """
 
 import argparse
@@ -119,7 +119,7 @@ def elsewhere(esci: Path, server: Server, model: str, labelled: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=["verify", "broad", "focus"])
+    parser.add_argument("parts", nargs="*", choices=["verify", "teach"])
     parser.add_argument("--llm", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--start", default="default", help="the model to fine-tune")
     parser.add_argument(
@@ -155,11 +155,7 @@ def main() -> None:
                 continue
             server.ok(f"/datasets/{part}/pairs", truth.pairs(llm, prompts(held_out=False)))
             shared = {"dataset": part, "from": args.start}
-            finished(
-                server,
-                "/jobs",
-                shared | {"kind": "ground", "max_calls": CALLS, "focus": part == "focus"},
-            )
+            finished(server, "/jobs", shared | {"kind": "ground", "max_calls": CALLS})
             for number, settings in enumerate(args.settings):
                 name = f"{part}-{number}"
                 job = finished(

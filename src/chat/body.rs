@@ -1,5 +1,7 @@
 //! From the fields of a request or a log's line to their conversation.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 use serde_untagged::UntaggedEnumVisitor;
@@ -12,7 +14,8 @@ use super::{
     node::Node,
     plain::Text,
     reader::Reader,
-    tools,
+    sender, tools,
+    usage::Usage,
 };
 use crate::{
     problem::{Problem, abridge, from_fields},
@@ -47,12 +50,40 @@ pub struct Reading {
     /// The LLM that a provider's body names.
     pub llm: Option<String>,
     pub warnings: Vec<Warning>,
-    /// The paths of what was not read, such as images.
-    pub skipped: Vec<String>,
+    /// The user, the session and the sender's own labels, where a provider's body has them.
+    pub labels: BTreeMap<String, String>,
 }
 
 /// For a line of a pair file or a log. Those carry fields of their own, so unknown ones are ignored.
 pub fn read_fields(fields: &Fields) -> Result<Reading, Problem> {
+    with_body(fields, |body| body.read())
+}
+
+/// Leaves only what is read of the caller's structures. They read as before, with the same paths.
+pub fn drop_unread(fields: &mut Fields) -> Result<Reading, Problem> {
+    let (reading, kept) = with_body(fields, |body| {
+        let usage = Usage::default();
+        let reading = body.read_noting(&usage)?;
+        let structures = [
+            ("messages", body.messages),
+            ("request", body.request),
+            ("tools", body.tools),
+            ("documents", body.documents),
+            ("response", body.reply()),
+        ];
+        let kept = structures
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), usage.kept(value?)?)));
+        Ok((reading, Vec::from_iter(kept)))
+    })?;
+    fields.extend(kept);
+    Ok(reading)
+}
+
+fn with_body<T>(
+    fields: &Fields,
+    work: impl FnOnce(Body) -> Result<T, Problem>,
+) -> Result<T, Problem> {
     #[derive(Deserialize)]
     struct Typed {
         #[serde(alias = "prompt_sentences")]
@@ -73,29 +104,38 @@ pub fn read_fields(fields: &Fields) -> Result<Reading, Problem> {
         tool_choice: field("tool_choice"),
         response: response.as_ref(),
     };
-    body.read()
+    work(body)
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
     /// With no `response`, the answer is the chat's last assistant message, if it has one.
     pub fn read(self) -> Result<Reading, Problem> {
+        self.read_noting(&Usage::default())
+    }
+
+    fn read_noting(self, usage: &Usage) -> Result<Reading, Problem> {
         let mut reader = Reader::default();
-        self.read_prompt(&mut reader)?;
+        self.read_prompt(&mut reader, usage)?;
         let asked = reader.messages.len();
-        self.read_response(&mut reader)?;
+        self.read_response(&mut reader, usage)?;
         let mut prompt = std::mem::take(&mut reader.messages);
         let mut warnings = Vec::new();
         let answer = take_answer(&mut prompt, &mut warnings);
         if self.response.is_some() && (answer.is_none() || prompt.len() < asked) {
             return Err(Problem::invalid("`response` holds no message of the assistant's."));
         }
-        self.add_tools_and_documents(&mut prompt, &mut reader)?;
+        self.add_tools_and_documents(&mut prompt, &mut reader, usage)?;
         warnings.splice(0..0, skipped_parts(&reader.skipped));
-        let conversation = Conversation { prompt, answer, settings: self.settings() };
-        Ok(Reading { conversation, llm: self.llm(), warnings, skipped: reader.skipped })
+        let conversation = Conversation { prompt, answer, settings: self.settings(usage) };
+        let labels = sender::labels(self.request.into_iter().chain(self.reply()));
+        Ok(Reading { conversation, llm: self.llm(usage), warnings, labels })
     }
 
-    fn read_prompt(self, reader: &mut Reader) -> Result<(), Problem> {
+    fn reply(self) -> Option<&'a Value> {
+        if let Some(Response::Body(body)) = self.response { Some(body) } else { None }
+    }
+
+    fn read_prompt(self, reader: &mut Reader, usage: &Usage) -> Result<(), Problem> {
         match (self.prompt, self.messages, self.request) {
             (Some(_), None, None) if self.tools.or(self.documents).is_some() => {
                 Err(Problem::invalid(
@@ -106,8 +146,10 @@ impl Body<'_> {
                 reader.messages.push(text.message("user"));
                 text.check_ids("prompt")
             }
-            (None, Some(list), None) => messages::chat(reader, &Node::root("messages", list)),
-            (None, None, Some(body)) => read_request(reader, &Node::root("request", body)),
+            (None, Some(list), None) => {
+                messages::chat(reader, &Node::root("messages", list, usage))
+            }
+            (None, None, Some(body)) => read_request(reader, &Node::root("request", body, usage)),
             (None, None, None) => {
                 Err(Problem::invalid("`prompt` is missing. Send it, `messages` or `request`."))
             }
@@ -118,7 +160,7 @@ impl Body<'_> {
         }
     }
 
-    fn read_response(self, reader: &mut Reader) -> Result<(), Problem> {
+    fn read_response(self, reader: &mut Reader, usage: &Usage) -> Result<(), Problem> {
         match self.response {
             Some(Response::Text(Text::Plain(text)))
                 if self.request.is_some() && is_event_stream(text) =>
@@ -137,7 +179,7 @@ impl Body<'_> {
                 reader.messages.push(answer);
                 text.check_ids("response")
             }
-            Some(Response::Body(body)) => read_reply(reader, &Node::root("response", body)),
+            Some(Response::Body(body)) => read_reply(reader, &Node::root("response", body, usage)),
             None => Ok(()),
         }
     }
@@ -147,17 +189,18 @@ impl Body<'_> {
         self,
         prompt: &mut Vec<Message>,
         reader: &mut Reader,
+        usage: &Usage,
     ) -> Result<(), Problem> {
-        let request = Node::root("request", self.request.unwrap_or(&Value::Null));
+        let request = Node::root("request", self.request.unwrap_or(&Value::Null), usage);
         let nested = ["toolConfig", "config"].map(|holder| request.get(holder).get("tools"));
-        let beside = Node::root("tools", self.tools.unwrap_or(&Value::Null));
+        let beside = Node::root("tools", self.tools.unwrap_or(&Value::Null), usage);
         for list in [beside, request.get("tools"), request.get("functions")].iter().chain(&nested) {
             tools::definitions(reader, list)?;
         }
         let mut added = std::mem::take(&mut reader.messages);
 
         reader.begin(Message::new("user"), None);
-        let beside = Node::root("documents", self.documents.unwrap_or(&Value::Null));
+        let beside = Node::root("documents", self.documents.unwrap_or(&Value::Null), usage);
         for document in [beside.items()?, request.get("documents").items()?].concat() {
             let text = document.find(&["text"]).unwrap_or_else(|| document.clone());
             if !text.value.is_string() {
@@ -181,25 +224,25 @@ impl Body<'_> {
         Ok(())
     }
 
-    fn settings(self) -> Fields {
+    fn settings(self, usage: &Usage) -> Fields {
         let beside =
             json!({"response_format": self.response_format, "tool_choice": self.tool_choice});
-        let holders = [&beside, self.request.unwrap_or(&Value::Null)].map(|it| Node::root("", it));
+        let holders =
+            [&beside, self.request.unwrap_or(&Value::Null)].map(|it| Node::root("", it, usage));
         let format = holders.iter().find_map(tools::response_format);
         let choice = holders.iter().find_map(tools::tool_choice);
         let given = [("response_format", format), ("tool_choice", choice)];
         given.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
     }
 
-    fn llm(self) -> Option<String> {
-        let reply = if let Some(Response::Body(body)) = self.response { Some(body) } else { None };
+    fn llm(self, usage: &Usage) -> Option<String> {
         let named = |body: &Value| {
+            let body = Node::root("", body, usage);
             let fields = ["model", "modelId", "modelVersion", "model_version"];
-            fields.iter().find_map(|field| {
-                body[field].as_str().filter(|name| !name.is_empty()).map(String::from)
-            })
+            let mut names = fields.iter().filter_map(|field| body.string(field));
+            names.find(|name| !name.is_empty()).map(String::from)
         };
-        self.request.into_iter().chain(reply).find_map(named)
+        self.request.into_iter().chain(self.reply()).find_map(named)
     }
 }
 

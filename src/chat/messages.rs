@@ -32,11 +32,11 @@ pub fn contents(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
 pub fn items(reader: &mut Reader, list: &Node, is_input: bool) -> Result<(), Problem> {
     for (position, item) in list.one_or_more().iter().enumerate() {
         let position = is_input.then_some(position);
-        if item.value["role"] == "assistant" {
+        if item.string("role") == Some("assistant") {
             reader.continue_turn(position);
             content(reader, &item.get("content"))?;
             openai::calls(reader, item)?;
-        } else if item.kind().is_empty() || item.value["role"].is_string() {
+        } else if item.kind().is_empty() || item.string("role").is_some() {
             message(reader, item, position, item.value.is_string().then_some("user"))?;
         } else {
             responses::item(reader, item, position)?;

@@ -1,27 +1,63 @@
-//! A value in a caller's JSON that knows where it is.
+//! A value in a caller's JSON that knows where it is, and notes what is read of it.
 
 use serde_json::Value;
 
-use super::plain::LONGEST_LABEL;
+use super::{
+    plain::LONGEST_LABEL,
+    usage::{Usage, Use},
+};
 use crate::problem::{Problem, abridge};
+
+/// Every sentence repeats its path. A deeper value has that of what holds it.
+const LONGEST_PATH: usize = 512;
 
 #[derive(Clone)]
 pub struct Node<'a> {
+    /// Reach what is inside it by the methods. Anything else is not stored.
     pub value: &'a Value,
     /// A JSON Pointer into the body.
     pub path: String,
+    usage: &'a Usage,
 }
 
 impl<'a> Node<'a> {
     /// The value of one of the body's own fields.
-    pub fn root(field: &str, value: &'a Value) -> Self {
-        Self { value, path: format!("/{field}") }
+    pub fn root(field: &str, value: &'a Value, usage: &'a Usage) -> Self {
+        usage.note(value, Use::Looked);
+        Self { value, path: format!("/{field}"), usage }
+    }
+
+    fn child(&self, step: impl std::fmt::Display, value: &'a Value) -> Self {
+        self.usage.note(value, Use::Looked);
+        let mut path = format!("{}/{step}", self.path);
+        if path.len() > LONGEST_PATH {
+            path = self.path.clone();
+        }
+        Self { value, path, usage: self.usage }
     }
 
     /// Null if there is no such field.
     pub fn get(&self, field: &str) -> Self {
-        let escaped = field.replace('~', "~0").replace('/', "~1");
-        Self { value: &self.value[field], path: format!("{}/{escaped}", self.path) }
+        self.child(field.replace('~', "~0").replace('/', "~1"), &self.value[field])
+    }
+
+    pub fn has(&self, field: &str) -> bool {
+        self.find(&[field]).is_some()
+    }
+
+    /// The field, if it is a string.
+    pub fn string(&self, field: &str) -> Option<&'a str> {
+        self.find(&[field])?.value.as_str()
+    }
+
+    /// The value with all that is inside it.
+    pub fn whole(&self) -> &'a Value {
+        self.usage.note(self.value, Use::Whole);
+        self.value
+    }
+
+    pub fn note_skipped(&self) {
+        self.usage.note(self.value, Use::Skipped);
     }
 
     /// The first of these fields that is there.
@@ -31,7 +67,7 @@ impl<'a> Node<'a> {
 
     /// An array's items. Null has none.
     pub fn items(&self) -> Result<Vec<Self>, Problem> {
-        let item = |(at, value)| Self { value, path: format!("{}/{at}", self.path) };
+        let item = |(at, value)| self.child(at, value);
         match self.value {
             Value::Null => Ok(Vec::new()),
             Value::Array(items) => Ok(items.iter().enumerate().map(item).collect()),
@@ -41,7 +77,7 @@ impl<'a> Node<'a> {
 
     /// Its `type`, or nothing.
     pub fn kind(&self) -> &'a str {
-        self.value["type"].as_str().unwrap_or_default()
+        self.string("type").unwrap_or_default()
     }
 
     /// An array's items, or else the value as the only one.
@@ -51,7 +87,7 @@ impl<'a> Node<'a> {
 
     /// A string itself. Any other value is written as JSON, with a space after each comma and colon.
     pub fn text(&self) -> String {
-        match self.value {
+        match self.whole() {
             Value::Null => String::new(),
             Value::String(text) => text.clone(),
             value => spaced(value),

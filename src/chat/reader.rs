@@ -157,6 +157,7 @@ impl Reader {
     }
 
     pub fn skip(&mut self, node: &Node) {
+        node.note_skipped();
         self.skipped.push(node.path.clone());
     }
 

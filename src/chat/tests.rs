@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::body::{Reading, read_fields};
+use super::body::{Reading, drop_unread, read_fields};
 
 pub fn bodies() -> [Value; 5] {
     serde_json::from_str(include_str!("../../tests/fixtures/providers.json")).unwrap()
@@ -12,9 +12,19 @@ fn read(body: &Value) -> Reading {
     read_fields(body.as_object().unwrap()).unwrap()
 }
 
+/// What is stored of a body, which must read the same.
+fn kept(body: &Value) -> Value {
+    let mut fields = body.as_object().unwrap().clone();
+    drop_unread(&mut fields).unwrap();
+    let kept = Value::from(fields);
+    let whole = |it: Reading| format!("{:?}", (it.conversation, it.llm, it.warnings));
+    assert_eq!(whole(read(&kept)), whole(read(body)));
+    kept
+}
+
 /// Each part's role, tool, document and text.
 fn parts(body: &Value) -> Value {
-    let conversation = read(body).conversation;
+    let conversation = read(&kept(body)).conversation;
     let parts = conversation.messages().flat_map(|message| &message.parts);
     parts.map(|it| json!([it.place.role, it.place.tool, it.place.document, it.text])).collect()
 }
@@ -97,10 +107,43 @@ fn what_is_not_read_is_warned_of_by_its_path() {
     );
     body["request"]["tools"] = json!([{"googleSearch": {}}]);
     body["request"]["previous_response_id"] = json!("r1");
-    let skipped =
-        ["previous_response_id", "messages/0/content/0", "messages/0/content/2", "tools/0"];
-    assert_eq!(read(&body).skipped, skipped.map(|path| format!("/request/{path}")));
-    assert!(read(&body).warnings[0].message.contains("4 part(s)"));
+    let warning = read(&body).warnings.remove(0).message;
+    assert!(warning.contains("4 part(s)") && warning.ends_with("/request/previous_response_id."));
+    let kept = kept(&body)["request"].take();
+    let content =
+        json!([{"type": "document"}, {"type": "text", "text": "Sum up."}, {"type": "hologram"}]);
+    assert_eq!(
+        [&kept["previous_response_id"], &kept["messages"][0]["content"], &kept["tools"]],
+        [&json!(""), &content, &json!([{"type": null}])]
+    );
+}
+
+#[test]
+fn what_is_kept_of_each_providers_body_reads_as_the_body_does() {
+    bodies().iter().for_each(|body| drop(kept(body)));
+}
+
+#[test]
+fn the_user_and_the_senders_labels_are_found_wherever_a_provider_has_them() {
+    for (mut request, expected) in [
+        (
+            json!({"user": "7", "metadata": {"prompt_version": 3}}),
+            json!({"prompt_version": "3", "user": "7"}),
+        ),
+        (
+            json!({"safety_identifier": "7", "conversation": {"id": "c"}}),
+            json!({"conversation_id": "c", "user": "7"}),
+        ),
+        (json!({"metadata": {"user_id": "7"}}), json!({"user": "7", "user_id": "7"})),
+        (
+            json!({"requestMetadata": {"user": "7"}, "session_id": "s"}),
+            json!({"session_id": "s", "user": "7"}),
+        ),
+        (json!({"config": {"labels": {"team": "a"}}}), json!({"team": "a"})),
+    ] {
+        request["input"] = json!("Hi.");
+        assert_eq!(json!(read(&json!({"request": request})).labels), expected);
+    }
 }
 
 #[test]

@@ -36,8 +36,8 @@ fn definition(reader: &mut Reader, listed: &Node) -> Result<(), Problem> {
     let mut function = json!({"name": name});
     for (field, value) in [
         ("description", description.as_ref().map(|text| text.value.clone())),
-        ("parameters", schema.as_ref().map(|schema| json_schema(schema.value))),
-        ("strict", tool.find(&["strict"]).map(|strict| strict.value.clone())),
+        ("parameters", schema.as_ref().map(|schema| json_schema(schema.whole()))),
+        ("strict", tool.find(&["strict"]).map(|strict| strict.whole().clone())),
     ] {
         if let Some(value) = value {
             function[field] = value;
@@ -52,22 +52,18 @@ fn definition(reader: &mut Reader, listed: &Node) -> Result<(), Problem> {
 
 /// What a schema says in words, and the values that it allows.
 fn descriptions(reader: &mut Reader, node: &Node) {
-    match node.value {
-        Value::Object(fields) => {
-            for (name, value) in fields {
-                match (name.as_str(), value) {
-                    ("description", Value::String(_)) | ("enum", Value::Array(_)) => {
-                        reader.data(&node.get(name))
-                    }
-                    (_, Value::Object(_) | Value::Array(_)) => {
-                        descriptions(reader, &node.get(name))
-                    }
-                    _ => {}
-                }
+    let Value::Object(fields) = node.value else {
+        let items = node.items().unwrap_or_default();
+        return items.iter().for_each(|item| descriptions(reader, item));
+    };
+    for (name, value) in fields {
+        match (name.as_str(), value) {
+            ("description", Value::String(_)) | ("enum", Value::Array(_)) => {
+                reader.data(&node.get(name))
             }
+            (_, Value::Object(_) | Value::Array(_)) => descriptions(reader, &node.get(name)),
+            _ => {}
         }
-        Value::Array(_) => node.one_or_more().iter().for_each(|item| descriptions(reader, item)),
-        _ => {}
     }
 }
 
@@ -97,12 +93,12 @@ pub fn response_format(request: &Node) -> Option<Value> {
     ]);
     let stated = request.find(&["text", "output_config"]).and_then(|it| it.find(&["format"]));
     if let Some(format) = request.find(&["response_format"]) {
-        return Some(format.value.clone());
+        return Some(format.whole().clone());
     }
     if let Some(schema) = stated.as_ref().and_then(|it| it.find(&["schema"])).or(gemini) {
-        let stated = stated.map_or(&Value::Null, |it| it.value);
-        let name = stated["name"].as_str().unwrap_or("response");
-        let format = json!({"name": name, "schema": json_schema(schema.value), "strict": stated["strict"] == true});
+        let name = stated.as_ref().and_then(|it| it.string("name")).unwrap_or("response");
+        let strict = stated.is_some_and(|it| it.get("strict").value == true);
+        let format = json!({"name": name, "schema": json_schema(schema.whole()), "strict": strict});
         return Some(json!({"type": "json_schema", "json_schema": format}));
     }
     let media_type = config.find(&["responseMimeType", "response_mime_type"]);
@@ -114,15 +110,18 @@ pub fn response_format(request: &Node) -> Option<Value> {
 /// As OpenAI's chat API takes it. `None` where the LLM may choose.
 pub fn tool_choice(request: &Node) -> Option<Value> {
     let config = request.find(&["toolConfig", "tool_config"]).unwrap_or(request.clone());
-    let choice = config
-        .find(&["tool_choice", "toolChoice", "functionCallingConfig", "function_calling_config"])?
-        .value;
-    let names = [&choice["function"]["name"], &choice["name"], &choice["tool"]["name"]];
-    if let Some(name) = names.into_iter().find(|name| name.is_string()) {
+    let choice = config.find(&[
+        "tool_choice",
+        "toolChoice",
+        "functionCallingConfig",
+        "function_calling_config",
+    ])?;
+    let named = [choice.get("function"), choice.clone(), choice.get("tool")];
+    if let Some(name) = named.iter().find_map(|it| it.string("name")) {
         return Some(json!({"type": "function", "function": {"name": name}}));
     }
-    let mode = [choice, &choice["type"], &choice["mode"]].into_iter().find_map(Value::as_str);
-    match mode.or(choice.get("any").map(|_| "any"))?.to_lowercase().as_str() {
+    let mode = choice.value.as_str().or(choice.string("type")).or(choice.string("mode"));
+    match mode.or(choice.has("any").then_some("any"))?.to_lowercase().as_str() {
         "any" | "required" => Some("required".into()),
         "none" => Some("none".into()),
         _ => None,

@@ -6,11 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
     blocking, duration,
-    store::{Database, PrivatePostgres},
+    store::{Database, PrivatePostgres, scrub},
 };
 
 /// Another process may be starting or stopping the private Postgres just then.
 const PRIVATE_START: Duration = Duration::from_secs(60);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Database")]
@@ -84,12 +85,18 @@ impl DatabaseOptions {
 
 impl Connected {
     /// Waits for the database if need be, and from then on keeps track of whether it answers.
+    /// Returns once what earlier releases stored has been converted.
     pub async fn watch(&self) -> Result<()> {
         if !self.migrated {
             self.database.migrate_once_reachable().await?;
         }
         tokio::spawn(self.database.clone().watch());
-        Ok(())
+        loop {
+            match scrub::all(&self.database).await {
+                Err(problem) if problem.status == 503 => tokio::time::sleep(RETRY_AFTER).await,
+                result => return result.context("cannot convert what an earlier release stored"),
+            }
+        }
     }
 }
 
@@ -114,8 +121,10 @@ impl<C: clap::Subcommand> Stored<C> {
         let stop = super::signals::stop_signal()?;
         let connected = self.options.connect().await?;
         ensure!(connected.migrated, "cannot reach the database that DATABASE_URL names");
-        stop.run_until_cancelled(run(self.command, &connected.database))
-            .await
-            .context("interrupted")?
+        let work = async {
+            scrub::all(&connected.database).await?;
+            run(self.command, &connected.database).await
+        };
+        stop.run_until_cancelled(work).await.context("interrupted")?
     }
 }

@@ -79,7 +79,10 @@ impl Explain {
         let mut total = 0;
         let mut failed = 0;
         let mut notes = Notes::default();
-        logs::read(sources, self.limits.max_upload_bytes, &mut |place, found| {
+        // These are the user's own files, whose images may be large.
+        let limits =
+            logs::Limits { unpacked_bytes: self.limits.max_upload_bytes, record_bytes: usize::MAX };
+        logs::read(sources, limits, &mut |place, found| {
             let request = match found {
                 Found::Pair(fields) => request(fields, &catalog, |note| notes.say(&place, note)),
                 Found::Bad(problem) => Err(problem),

@@ -45,8 +45,8 @@ pub struct Serve {
     /// Keep no audit record
     #[arg(long, env = "ESCI_NO_STORE", value_parser = BoolishValueParser::new())]
     no_store: bool,
-    /// How long audit records are kept: a period, or forever
-    #[arg(long, env = "ESCI_RETENTION", default_value = "30d", value_parser = retention)]
+    /// How long audit records are kept: a period such as 30d, or forever
+    #[arg(long, env = "ESCI_RETENTION", default_value = "forever", value_parser = retention)]
     retention: Retention,
     #[command(flatten)]
     access: AccessOptions,

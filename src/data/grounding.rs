@@ -12,6 +12,8 @@ pub struct Grounding {
     /// In order. Empty for the control, which is the whole prompt.
     pub removed: Vec<Span>,
     pub reply: Reply,
+    /// No model had a say in what was removed.
+    pub is_blind: bool,
 }
 
 /// Stored, and read by older releases too, which ignore a new field but not a new outcome.
@@ -125,11 +127,6 @@ impl Reply {
     /// The token limit came before the end of its first sentence.
     pub fn ran_out(&self) -> bool {
         self.outcome == Outcome::Cut && self.answer().is_none()
-    }
-
-    /// Whether it is worth keeping even if the limit on a reply's tokens is raised.
-    pub fn is_final(&self) -> bool {
-        self.outcome == Outcome::Refused || self.answer().is_some()
     }
 }
 

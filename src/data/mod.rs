@@ -3,12 +3,12 @@
 mod grounding;
 mod labels;
 pub mod logs;
-mod metadata;
+pub mod metadata;
 mod pair;
 mod renumber;
 
 pub use grounding::{Grounding, Outcome, Reply, ToolUse};
 pub use labels::{Citation, Labels, Table};
-pub use metadata::{Metadata, spellings};
+pub use metadata::Metadata;
 pub use pair::Pair;
 pub use renumber::Numbering;

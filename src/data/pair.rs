@@ -5,10 +5,15 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{labels::Labels, metadata::Metadata, renumber::Numbering};
+use super::{
+    labels::Labels,
+    metadata::{self, Metadata},
+    renumber::Numbering,
+};
 use crate::{
     chat::{Conversation, Fields, Kind, Message, Part, Reading, Text, read_fields},
     problem::{Problem, from_fields, parse_object},
+    secrets::Secrets,
     size,
     text::{Offsets, Span, leading_number, split::Splitter},
     warning::Warning,
@@ -109,7 +114,7 @@ impl Pair {
     fn read_any(mut fields: Fields) -> Result<(Self, Vec<Warning>), Problem> {
         fields.retain(|_, value| !value.is_null());
         let line: Line = from_fields(&fields)?;
-        let Reading { conversation, llm, warnings, .. } = read_fields(&fields)?;
+        let Reading { conversation, llm, warnings, labels } = read_fields(&fields)?;
         let as_text = |value: Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let mut pair = Self {
             conversation,
@@ -118,6 +123,7 @@ impl Pair {
             metadata: line.metadata.into_iter().map(|(key, it)| (key, as_text(it))).collect(),
         };
         pair.details.llm = pair.details.llm.or(llm);
+        metadata::add_labels(&mut pair.metadata, labels);
         if pair.labels.numbers_sentences() {
             pair.number_labels(line.spans)?;
         }
@@ -167,8 +173,35 @@ impl Pair {
             >= (1.0 - GATE_SHARE) * u64::MAX as f64
     }
 
-    /// Equal for duplicates: the same prompt with the same answer. It is stored, so a change to it
-    /// needs an upgrade of the stored pairs.
+    /// As it is stored. Also returns the secrets that were masked in its text, if any.
+    pub fn without_secrets(mut self) -> Result<(Self, Option<Secrets>), Problem> {
+        let metadata = metadata::without_secrets(&std::mem::take(&mut self.metadata));
+        let mut json = serde_json::to_value(&self)?;
+        let secrets = Secrets::take_from(&mut json);
+        if let (Some(_), Value::Object(fields)) = (&secrets, json) {
+            self = Self::read_any(fields)?.0;
+        }
+        Ok((Self { metadata, ..self }, secrets))
+    }
+
+    /// Equal for duplicates: the same exchange, with the same metadata and at the same time. It is
+    /// stored, so a change to it needs an upgrade of the stored pairs.
+    pub fn identity(&self) -> [u8; 32] {
+        if !self.has_owner() {
+            return self.digest();
+        }
+        // Postgres keeps a time to the microsecond.
+        let time = self.details.answered_at.map(|time| time.timestamp_micros());
+        let owner = json!([metadata::canonical(&self.metadata), time]);
+        Sha256::digest([&self.digest(), owner.to_string().as_bytes()].concat()).into()
+    }
+
+    /// Whether anything tells it from another with the same exchange.
+    pub fn has_owner(&self) -> bool {
+        !self.metadata.is_empty() || self.details.answered_at.is_some()
+    }
+
+    /// Equal for the same prompt with the same answer, whoever had them.
     pub fn digest(&self) -> [u8; 32] {
         let part = |part: &Part| match &part.kind {
             Kind::Prose => json!(["prose", part.text]),

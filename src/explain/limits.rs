@@ -104,6 +104,11 @@ impl Limits {
         check("The pair", bytes, self.max_body_bytes, "bytes", "max-body-bytes")
     }
 
+    /// A log's record, or a span, may say more than its pair does.
+    pub fn record_bytes(&self) -> usize {
+        self.max_body_bytes.saturating_mul(2)
+    }
+
     pub fn check_upload(&self, bytes: usize) -> Result<(), Problem> {
         check("The upload", bytes, self.max_upload_bytes, "bytes", "max-upload-bytes")
     }

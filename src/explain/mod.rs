@@ -17,7 +17,10 @@ mod verification;
 
 pub use limits::{Allowance, Limits};
 pub use prepared::Prepared;
-pub use reply::{Explanation, ModelVersion, Origin, OriginRole, SentenceSpan, SupportVerdict};
+pub use reply::{
+    Action, Attribution, Explanation, ModelVersion, Origin, OriginRole, SentenceSpan,
+    SupportVerdict,
+};
 pub use request::{Candidates, ExplainRequest, Options, Target, Turns};
 pub use runner::Runner;
 pub use support::Facts;

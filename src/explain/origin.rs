@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 
 use super::{
-    prepared::Prepared,
+    prepared::{Prepared, TARGETS_PER_TURN},
     reply::{Origin, OriginRole},
     scoring::Scorer,
     trace::ExplainedTurn,
@@ -18,8 +18,6 @@ use crate::{
 
 /// The most pairs of sentences to score for turns that nobody asked about.
 const MOST_PAIRS: usize = 500_000;
-/// Setting up a turn's prompt costs about as much as this many targets.
-const TARGETS_PER_TURN: usize = 2;
 
 /// For a sentence of the assistant's, its top source, which always comes before it.
 type Causes = HashMap<usize, usize>;

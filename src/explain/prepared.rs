@@ -17,9 +17,13 @@ use crate::{
 
 /// A token costs the encoder about as much as this many pairs of sentences cost the interpreter.
 const PAIRS_PER_TOKEN: usize = 20;
+/// Setting up a turn's prompt costs about as much as this many targets.
+pub(super) const TARGETS_PER_TURN: usize = 2;
+/// Calling the networks for a turn costs about as much as this many tokens.
+const TOKENS_PER_TURN: usize = 20;
 /// A token that a reader reads counts as this many, and a trace's scores as this many too.
 const READER_WEIGHT: usize = 3;
-/// About what a reply spends on a sentence besides its text.
+/// About what a reply spends on a sentence besides its text and its labels.
 const BYTES_PER_SENTENCE: usize = 200;
 
 pub struct Prepared {
@@ -154,8 +158,9 @@ impl Prepared {
             // Each sentence of a target is scored.
             let members = turn.targets.iter().map(Vec::len).sum::<usize>() + turn.calls.len();
             scores += prompt.len() * members;
-            pairs += before(&self.read, prompt.len()).len() * members;
-            bytes += prompt.iter().map(|it| it.text.len() + BYTES_PER_SENTENCE).sum::<usize>();
+            pairs += before(&self.read, prompt.len()).len() * (members + TARGETS_PER_TURN);
+            self.cost += TOKENS_PER_TURN;
+            bytes += prompt.iter().map(bytes_in_a_reply).sum::<usize>();
         }
         self.cost += pairs * if self.options.energy { 8 } else { 1 } / PAIRS_PER_TOKEN;
         match self.options.turns {
@@ -207,6 +212,12 @@ impl Prepared {
     pub(super) fn texts(&self) -> impl Iterator<Item = (&str, &[u32])> {
         self.texts.iter().map(|(text, tokens)| (text.as_str(), tokens.as_slice()))
     }
+}
+
+fn bytes_in_a_reply(sentence: &Sentence) -> usize {
+    let labels = [&sentence.place.tool, &sentence.place.document, &sentence.place.role];
+    let labels = labels.into_iter().flatten().map(String::len).sum::<usize>();
+    sentence.text.len() + labels + BYTES_PER_SENTENCE
 }
 
 /// Those of some ascending indices that are below `end`.

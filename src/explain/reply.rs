@@ -176,6 +176,20 @@ impl SentenceSpan {
 }
 
 impl Explanation {
+    /// A stored explanation has its secrets masked. This takes the text of another of the same
+    /// request, for the caller who sent it.
+    pub fn unmask(&mut self, whole: Self) {
+        for (own, whole) in [
+            (&mut self.prompt_sentences, whole.prompt_sentences),
+            (&mut self.response_sentences, whole.response_sentences),
+        ] {
+            let place = |it: &SentenceSpan| (it.start, it.end);
+            if own.iter().map(place).eq(whole.iter().map(place)) {
+                *own = whole;
+            }
+        }
+    }
+
     /// Leaves out what the caller already has, or does not want.
     pub fn compact(&mut self) {
         for sentence in self.prompt_sentences.iter_mut().chain(&mut self.response_sentences) {

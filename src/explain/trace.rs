@@ -20,6 +20,7 @@ use crate::{
 /// A trace's scores are multiples of one over this. Its turns then take little room to store.
 const SCORE_STEPS: f64 = 20_000.0;
 
+#[derive(Clone)]
 pub struct Trace {
     pub model: ModelVersion,
     pub sentences: Vec<SentenceSpan>,
@@ -125,10 +126,11 @@ impl Prepared {
 impl Trace {
     /// Each with its `turn`.
     pub fn explanations(&self) -> impl Iterator<Item = Explanation> {
-        self.turns.iter().map(|turn| {
-            turn.clone()
-                .explanation(self.model.clone(), self.sentences[..turn.sentences.end].to_vec())
-        })
+        self.turns.iter().map(|turn| self.explanation(turn))
+    }
+
+    pub fn explanation(&self, turn: &ExplainedTurn) -> Explanation {
+        turn.clone().explanation(self.model.clone(), self.sentences[..turn.sentences.end].to_vec())
     }
 
     pub fn into_last(mut self) -> Explanation {

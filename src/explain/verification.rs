@@ -16,6 +16,9 @@ pub struct Verification {
     /// The LLM that was asked.
     pub llm: String,
     pub evidence: Vec<Evidence>,
+    /// It is of format 1, which took some different tool calls for the same.
+    #[serde(skip)]
+    pub confuses_calls: bool,
 }
 
 /// `confirmed`: the target comes back with the whole prompt, and not without the selected

@@ -7,5 +7,5 @@ mod text;
 
 pub use disk::{cache_home, sha256, write_atomically, write_folder_atomically};
 pub use packed::{gunzipped, peek};
-pub use records::{LARGEST_RECORD, expand, expand_to, open, parse_all, records};
+pub use records::{expand, expand_to, open, parse_all, records};
 pub use text::{decode, normalised};

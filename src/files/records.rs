@@ -11,9 +11,12 @@ use std::{
 use anyhow::{Context, Result};
 
 use super::text::{decode, normalised};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
-pub const LARGEST_RECORD: usize = 64 << 20;
+/// One may wrap many, as an export of spans does.
+const LARGEST_RECORD: usize = 64 << 20;
+/// Text in another encoding is held twice, and may treble in size.
+const LARGEST_TO_DECODE: usize = 16 << 20;
 
 /// One record's text, which may yet prove not to be JSON, and the line it starts on.
 #[derive(Debug, PartialEq)]
@@ -109,9 +112,7 @@ impl<R: Read> Scanner<R> {
                 break;
             }
             if bytes.len() == LARGEST_RECORD {
-                return Err(io::Error::other(format!(
-                    "the record on line {line} is over {LARGEST_RECORD} bytes"
-                )));
+                return Err(too_large(line, LARGEST_RECORD, "Save it as JSON Lines"));
             }
             bytes.push(byte);
             match byte {
@@ -127,8 +128,18 @@ impl<R: Read> Scanner<R> {
                 expects_value = depth > 1 && matches!(byte, b'[' | b',');
             }
         }
-        Ok((!bytes.is_empty()).then(|| Record { line, json: decode(&bytes) }))
+        let json = match String::from_utf8(bytes) {
+            Ok(json) => json,
+            Err(other) if other.as_bytes().len() <= LARGEST_TO_DECODE => decode(other.as_bytes()),
+            Err(_) => return Err(too_large(line, LARGEST_TO_DECODE, "Save it as UTF-8")),
+        };
+        Ok((!json.is_empty()).then_some(Record { line, json }))
     }
+}
+
+fn too_large(line: usize, limit: usize, remedy: &str) -> io::Error {
+    let detail = format!("The record on line {line} is over the limit of {limit} bytes. {remedy}.");
+    io::Error::other(Problem::new(Code::LimitExceeded, detail))
 }
 
 #[cfg(test)]

@@ -33,12 +33,13 @@ impl Collect {
     pub async fn run(&self, attempt: &Attempt<'_>) -> Result<()> {
         let session = attempt.session(self.budget)?;
         let pending =
-            pending(pairs::all(attempt.database, &self.dataset).await?, session.upstream).await?;
+            pending(pairs::distinct(attempt.database, &self.dataset).await?, session.upstream)
+                .await?;
         let has_work = !pending.is_empty();
         let collected = AtomicUsize::new(0);
         let collect = async |StoredPair { id, pair }| {
             if let Some(pair) = complete(&session, id, pair).await? {
-                let pair = blocking::run(move || NewPair::new(&pair)).await?;
+                let pair = blocking::run(move || NewPair::new(pair)).await?;
                 pair.insert_collected(attempt.lease(), id).await?;
                 collected.fetch_add(1, Relaxed);
             }

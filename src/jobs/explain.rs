@@ -51,6 +51,7 @@ impl Explain {
             cursor = last.id;
             page.retain(|stored| stored.pair.is_answered());
             let ids = Vec::from_iter(page.iter().map(|stored| stored.id));
+            explained::adopt(attempt.lease(), &ids).await?;
             if self.support {
                 unjudged += explained::unjudged(attempt.database, &ids, &model.reference).await?;
             }
@@ -100,7 +101,7 @@ async fn explain(
             let trace =
                 Prepared::new(&pair.conversation, options.clone(), model.clone(), allowance)?
                     .trace()?;
-            let asked = Asked::by_pair(&pair);
+            let asked = Asked::by_pair(&pair)?;
             let of_the_pair = |row: &mut Row| {
                 row.pair = Some(id);
                 row.answered_at = pair.details.answered_at;

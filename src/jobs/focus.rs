@@ -1,21 +1,20 @@
-//! Focused grounding. It asks where the model is least sure and the lesson will recur, and it
+//! Grounding for training. It asks where the model is least sure and the lesson will recur, and it
 //! follows each reply up: two or three calls where the model is right, and a search where it is not.
 
-use std::{cell::Cell, collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use anyhow::{Result, ensure};
 
-use super::{attempt::Attempt, hearing::Hearing, inquiry::Inquiry};
+use super::{ablations::Ablations, attempt::Attempt, inquiry::Inquiry};
 use crate::{
     blocking,
     chat::Conversation,
     explain::{Allowance, Explanation, Limits, Options, Prepared},
-    llm::Session,
     model::Model,
     observer::{Interrupted, Observer},
     store::{
         audit::{checks::Subject, facts::SentenceKey},
-        datasets::{groundings, pairs::StoredPair, replies::Owner},
+        datasets::pairs::StoredPair,
     },
 };
 
@@ -23,36 +22,6 @@ use crate::{
 const TARGETS: usize = 2;
 /// Ranking takes a pass of the model, so only the first so many pairs are considered.
 const MOST_PAIRS: usize = 2000;
-
-/// Returns how many groundings it stored.
-pub async fn ground(
-    attempt: &Attempt<'_>,
-    session: &Session<'_>,
-    model: &Arc<Model>,
-    pairs: &[StoredPair],
-) -> Result<usize> {
-    let added = Cell::new(0);
-    let look_into = async |stored: StoredPair| {
-        let conversation = &stored.pair.conversation;
-        let hearing = Hearing::new(
-            session,
-            model,
-            Owner::Pair(stored.id),
-            conversation,
-            conversation.prompt_sentences(),
-        );
-        inquire(&hearing, model, conversation).await?;
-        for grounding in hearing.groundings() {
-            let is_new =
-                groundings::add(attempt.lease(), stored.id, &session.upstream.model, &grounding)
-                    .await?;
-            added.update(|count| count + usize::from(is_new));
-        }
-        Ok(())
-    };
-    attempt.for_each("ground", session, by_worth(attempt, model, pairs).await?, look_into).await?;
-    Ok(added.get())
-}
 
 fn explain(conversation: &Conversation, model: &Arc<Model>) -> Result<Explanation> {
     Prepared::new(
@@ -77,12 +46,12 @@ fn subjects(explanation: &Explanation) -> Vec<(Subject, f32)> {
 }
 
 /// A pair is worth its doubt, and up to twice that where its sentences recur in other prompts.
-async fn by_worth(
+pub async fn by_worth(
     attempt: &Attempt<'_>,
     model: &Arc<Model>,
-    pairs: &[StoredPair],
+    mut pairs: Vec<StoredPair>,
 ) -> Result<Vec<StoredPair>> {
-    let pairs = pairs[..pairs.len().min(MOST_PAIRS)].to_vec();
+    pairs.truncate(MOST_PAIRS);
     let model = model.clone();
     let mut reporter = attempt.reporter.clone();
     blocking::in_background(move || {
@@ -113,19 +82,19 @@ async fn by_worth(
 }
 
 /// The targets are those of the control's reply, since the log's own may never come back.
-async fn inquire(
-    hearing: &Hearing<'_>,
+pub async fn inquire(
+    ablations: &Ablations<'_>,
     model: &Arc<Model>,
     conversation: &Conversation,
 ) -> Result<()> {
-    let Some(control) = hearing.ask(&[], 0).await? else { return Ok(()) };
+    let Some(control) = ablations.ask(&[], 0).await? else { return Ok(()) };
     let Some(answer) = control.0.answer() else { return Ok(()) };
     let answered = Conversation { answer: Some(answer), ..conversation.clone() };
     let model = model.clone();
     let explanation = blocking::in_background(move || explain(&answered, &model)).await?;
     for (subject, _) in subjects(&explanation) {
-        let mut inquiry = Inquiry::hasty(hearing.seek(&control.1, &explanation, subject));
-        let ranked = inquiry.witness.ranked.clone();
+        let mut inquiry = Inquiry::hasty(ablations.target(&control.1, &explanation, subject));
+        let ranked = inquiry.probe.ranked.clone();
         let followed = match inquiry.survives(&ranked[..1]).await {
             Ok(true) => inquiry.search(&ranked, 1).await.map(drop),
             // An LLM may lose the target at any change, so the runners-up are tried too.

@@ -1,23 +1,21 @@
 //! `ground`: appendix D.1, step 2. Asks the LLM again with prompt sentences removed.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::Relaxed},
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+    sync::Arc,
 };
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{attempt::Attempt, focus, masks};
+use super::{ablations::Ablations, attempt::Attempt, focus, survey::survey};
 use crate::{
     blocking,
-    data::Grounding,
-    explain::{Allowance, Limits, Options, Prepared},
-    llm::{Question, Session, Spent},
+    llm::{Session, Spent},
     model::Model,
     problem::{Problem, abridge},
-    random::random,
     store::{
         datasets::{
             copies, groundings,
@@ -26,17 +24,16 @@ use crate::{
         },
         jobs::budget::Budget,
     },
-    text::{Sentence, Span},
+    text::leading_number,
 };
 
-/// Every pair gets this many groundings before any gets the next number.
-const DEPTHS: [usize; 3] = [5, 9, 13];
+/// So many replies are for training, to each one for the gate.
+const TRAINING_PER_GATE: usize = 3;
 
 pub struct Ground {
     pub dataset: String,
     pub budget: Budget,
     pub from_audit: bool,
-    pub focus: bool,
     /// The model that chooses the masks.
     pub from: Option<String>,
 }
@@ -74,7 +71,7 @@ impl Ground {
         attempt.succeed(result).await
     }
 
-    /// Goes on until the job's budget is spent, or every pair is at full depth.
+    /// Goes on until the job's budget is spent, or every pair has been looked into.
     pub async fn with(&self, attempt: &Attempt<'_>, model: Arc<Model>) -> Result<Grounded> {
         let session = attempt.session(self.budget)?;
         let llm = &session.upstream.model;
@@ -89,40 +86,26 @@ impl Ground {
         if self.from_audit {
             pairs.reverse();
         }
-        let pairs = blocking::run(move || {
-            pairs.retain(|it| removable(&it.pair.conversation.prompt_sentences()).len() > 1);
-            anyhow::Ok(pairs)
+        let grounded = groundings::grounded(attempt.database, &self.dataset, llm).await?;
+        let split = blocking::run(move || {
+            pairs.retain(|it| {
+                it.pair
+                    .conversation
+                    .prompt_sentences()
+                    .iter()
+                    .filter(|it| it.can_be_removed())
+                    .count()
+                    > 1
+            });
+            // So a dataset that is larger than one job's reach is worked through by several.
+            pairs.sort_by_key(|it| grounded.contains(&it.id));
+            anyhow::Ok(pairs.into_iter().partition::<Vec<_>, _>(|it| it.pair.is_for_the_gate()))
         });
-        let pairs = pairs.await?;
+        let (for_the_gate, for_training) = split.await?;
+        let usable = for_the_gate.len() + for_training.len();
+        let for_training = focus::by_worth(attempt, &model, for_training).await?;
 
-        let added = AtomicUsize::new(0);
-        if self.focus {
-            added.store(focus::ground(attempt, &session, &model, &pairs).await?, Relaxed);
-        }
-        for depth in DEPTHS {
-            if self.focus || session.is_over() {
-                break;
-            }
-            let mut stored =
-                groundings::of_dataset(attempt.database, &self.dataset, Some(llm)).await?;
-            let shallow = |pair: &'_ StoredPair| {
-                let mut known = stored.remove(&pair.id).unwrap_or_default();
-                // The rest are asked again: for nothing if the request is the same, since it is cached.
-                known.retain(|grounding| grounding.reply.is_final());
-                (known.len() < depth && !known.iter().any(is_dead_end)).then_some(known)
-            };
-            let known = Vec::from_iter(pairs.iter().map(shallow));
-            let pending =
-                pairs.iter().zip(known).filter_map(|(pair, known)| Some((pair, known?))).collect();
-            let deepen = async |(pair, known): (&StoredPair, Vec<Grounding>)| {
-                let masks = plan(pair.clone(), model.clone(), known, depth).await?;
-                added.fetch_add(ask(attempt, &session, pair, masks).await?, Relaxed);
-                Ok(())
-            };
-            attempt.for_each("ground", &session, pending, deepen).await?;
-        }
-
-        let groundings = added.into_inner();
+        let groundings = ask(attempt, &session, &model, for_training, for_the_gate).await?;
         let upstream = session.finish().await?;
         let note = match &foreign_name {
             Some(name) => Some(format!(
@@ -130,78 +113,55 @@ impl Ground {
                  or list that name in --upstream-aliases.",
                 abridge(name)
             )),
-            None if pairs.is_empty() => {
+            None if usable == 0 => {
                 Some("The dataset has no answered prompt of two or more sentences.".into())
             }
             None => (groundings == 0).then(|| upstream.why_nothing()),
         };
         let is_misdirected = foreign_name.is_some();
-        Ok(Grounded {
-            groundings,
-            skipped_pairs: total - pairs.len(),
-            upstream,
-            note,
-            is_misdirected,
-        })
+        Ok(Grounded { groundings, skipped_pairs: total - usable, upstream, note, is_misdirected })
     }
 }
 
-/// With no answer to the whole prompt, no mask can give a label.
-fn is_dead_end(grounding: &Grounding) -> bool {
-    grounding.removed.is_empty() && grounding.reply.answer().is_none()
+/// The pairs that are left on one side of the gate's split, and how many groundings it has gained.
+struct Side {
+    pairs: RefCell<VecDeque<StoredPair>>,
+    added: Cell<usize>,
 }
 
-/// The masks that bring a pair to `depth`, each as the spans to remove.
-async fn plan(
-    stored: StoredPair,
-    model: Arc<Model>,
-    known: Vec<Grounding>,
-    depth: usize,
-) -> Result<Vec<Vec<Span>>> {
-    blocking::in_background(move || {
-        let conversation = &stored.pair.conversation;
-        let allowance = &mut Allowance::new(Limits::NONE);
-        let explanation =
-            Prepared::new(conversation, Options::default(), model, allowance)?.explain()?;
-        let substantive = explanation.attributions.into_iter().filter(|it| !it.filler);
-        let of_actions = explanation.actions.into_iter().map(|it| it.selected);
-        let selections = Vec::from_iter(substantive.map(|it| it.selected).chain(of_actions));
-        let sentences = conversation.prompt_sentences();
-        let spans = Vec::from_iter(sentences.iter().map(|sentence| sentence.span));
-        let random = &mut random(stored.id as u64, "masks", 0);
-        let mut masks = masks::plan(&removable(&sentences), &selections, 2 * DEPTHS[2], random);
-        masks.retain(|mask| known.iter().all(|known| known.removed_among(&spans) != *mask));
-        masks.truncate(depth - known.len());
-        Ok(masks.iter().map(|mask| mask.iter().map(|&at| spans[at]).collect()).collect())
-    })
-    .await
-}
-
-/// Returns how many groundings it stored.
+/// The two sides take turns, so that any budget serves both. Returns how many groundings it stored.
 async fn ask(
     attempt: &Attempt<'_>,
     session: &Session<'_>,
-    stored: &StoredPair,
-    masks: Vec<Vec<Span>>,
+    model: &Arc<Model>,
+    for_training: Vec<StoredPair>,
+    for_the_gate: Vec<StoredPair>,
 ) -> Result<usize> {
-    let llm = &session.upstream.model;
-    let mut added = 0;
-    for removed in masks {
-        let masked = stored.pair.conversation.without(&removed);
-        let reply = match session.ask(Owner::Pair(stored.id), &Question::new(llm, &masked)).await? {
-            Some(reply) => reply,
-            None if removed.is_empty() || session.is_over() => break,
-            None => continue,
+    let turns = vec![(); for_training.len() + for_the_gate.len()];
+    let [training, gate] = [for_training, for_the_gate]
+        .map(|pairs| Side { pairs: RefCell::new(pairs.into()), added: Cell::new(0) });
+    let take_turn = async |()| {
+        let is_behind = gate.added.get() * TRAINING_PER_GATE < training.added.get();
+        let is_gates =
+            training.pairs.borrow().is_empty() || is_behind && !gate.pairs.borrow().is_empty();
+        let side = if is_gates { &gate } else { &training };
+        let Some(StoredPair { id, pair }) = side.pairs.borrow_mut().pop_front() else {
+            return Ok(());
         };
-        let grounding = Grounding { removed, reply };
-        added += usize::from(groundings::add(attempt.lease(), stored.id, llm, &grounding).await?);
-        if is_dead_end(&grounding) {
-            break;
+        let conversation = &pair.conversation;
+        let prompt = conversation.prompt_sentences();
+        let ablations = Ablations::new(session, model, Owner::Pair(id), conversation, prompt);
+        let is_blind = match is_gates {
+            true => survey(&ablations, leading_number(pair.digest())).await?,
+            false => focus::inquire(&ablations, model, conversation).await.map(|()| false)?,
+        };
+        for grounding in ablations.groundings(is_blind) {
+            let is_new =
+                groundings::add(attempt.lease(), id, &session.upstream.model, &grounding).await?;
+            side.added.update(|count| count + usize::from(is_new));
         }
-    }
-    Ok(added)
-}
-
-fn removable(sentences: &[Sentence]) -> Vec<usize> {
-    (0..sentences.len()).filter(|&at| sentences[at].can_be_removed()).collect()
+        Ok(())
+    };
+    attempt.for_each("ground", session, turns, take_turn).await?;
+    Ok(training.added.get() + gate.added.get())
 }

@@ -37,7 +37,7 @@ impl Halt {
 }
 
 /// The LLM, as it bears on one target.
-pub trait Witness {
+pub trait Probe {
     /// `removed` is in ascending order. The same question and `repeat` must cost nothing again.
     async fn comes_back(&mut self, removed: &[usize], repeat: u32) -> Result<bool, Halt>;
     /// Whether two replies to one question have differed at all.
@@ -51,21 +51,21 @@ enum Stake {
     Verdict,
 }
 
-pub struct Inquiry<W> {
-    pub witness: W,
+pub struct Inquiry<P> {
+    pub probe: P,
     /// Otherwise each question is put once, as for training, where a few wrong labels do no harm.
     is_careful: bool,
     /// The target has both come back and gone, for one question.
     wavers: bool,
 }
 
-impl<W: Witness> Inquiry<W> {
-    pub fn careful(witness: W) -> Self {
-        Self { witness, is_careful: true, wavers: false }
+impl<P: Probe> Inquiry<P> {
+    pub fn careful(probe: P) -> Self {
+        Self { probe, is_careful: true, wavers: false }
     }
 
-    pub fn hasty(witness: W) -> Self {
-        Self { witness, is_careful: false, wavers: false }
+    pub fn hasty(probe: P) -> Self {
+        Self { probe, is_careful: false, wavers: false }
     }
 
     /// By how many replies one outcome must lead the other.
@@ -73,7 +73,7 @@ impl<W: Witness> Inquiry<W> {
         match stake {
             _ if !self.is_careful => 1,
             Stake::Step if self.wavers => 3,
-            Stake::Step => 1 + i32::from(self.witness.rewords()),
+            Stake::Step => 1 + i32::from(self.probe.rewords()),
             Stake::Verdict => 3 + i32::from(self.wavers),
         }
     }
@@ -83,7 +83,7 @@ impl<W: Witness> Inquiry<W> {
         removed.sort_unstable();
         let mut lead = 0i32;
         for repeat in 0..MOST_REPEATS {
-            lead += if self.witness.comes_back(&removed, repeat).await? { 1 } else { -1 };
+            lead += if self.probe.comes_back(&removed, repeat).await? { 1 } else { -1 };
             self.wavers |= lead.unsigned_abs() <= repeat;
             if lead.abs() >= self.margin(stake) {
                 return Ok(lead > 0);
@@ -180,7 +180,7 @@ mod tests {
         said: HashMap<(Vec<usize>, u32), bool>,
     }
 
-    impl Witness for StandIn {
+    impl Probe for StandIn {
         async fn comes_back(&mut self, removed: &[usize], repeat: u32) -> Result<bool, Halt> {
             let truth = self.causes.iter().any(|it| !removed.contains(it));
             let said = truth != self.random.random_bool(self.flips);
@@ -208,7 +208,7 @@ mod tests {
             let mut inquiry = inquiry(&[cause], 0.0, 0);
             assert!(inquiry.survives(&[0]).now_or_never().unwrap().unwrap());
             assert_eq!(inquiry.search(&ranked, 1).now_or_never().unwrap().unwrap(), [cause]);
-            assert!(inquiry.witness.said.len() <= 16, "{cause}: {}", inquiry.witness.said.len());
+            assert!(inquiry.probe.said.len() <= 16, "{cause}: {}", inquiry.probe.said.len());
         }
     }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value;
 
 use crate::{
     blocking,
@@ -11,14 +10,14 @@ use crate::{
     data::{Outcome, Reply},
     explain::Facts,
     model::{EncodedSentence, Model, ResponseSentence, resemblance},
-    text::{Offsets, Sentence, is_filler, sentences},
+    text::{Offsets, Sentence, ToolCall, is_filler, sentences},
 };
 
 const LEAST_RESEMBLANCE: f32 = 0.7;
 /// Sentences that differ in one word say the same only if their vectors are this close.
 const SYNONYM_COSINE: f32 = 0.93;
-/// An argument of more words is prose. A shorter one must come back exactly.
-const LONGEST_VALUE: usize = 5;
+/// Two arguments of free prose are about the same thing if their vectors are this close.
+const REWORDED_COSINE: f32 = 0.75;
 
 /// An answer or a reply, ready to be compared.
 #[derive(Default)]
@@ -30,17 +29,17 @@ pub struct Said {
 
 pub struct Statement {
     pub is_filler: bool,
-    /// For an argument, its call's tool.
-    tool: Option<String>,
+    /// For a sentence of a call, the arguments that it holds.
+    arguments: Option<ToolCall>,
     words: Vec<String>,
     facts: Facts,
     encoded: ResponseSentence,
 }
 
 pub struct Called {
-    tool: Option<String>,
-    /// Its arguments of one word, such as a recipient, an amount or a file.
-    values: Vec<String>,
+    call: ToolCall,
+    /// Each of its arguments that is free prose.
+    prose: Vec<Statement>,
 }
 
 impl Said {
@@ -57,42 +56,36 @@ impl Said {
     ) -> Result<Self> {
         let model = model.clone();
         blocking::run(move || {
-            let tokens = sentences.iter().map(|it| model.encoder.tokenize(&it.text, usize::MAX));
-            let tokens: Vec<_> = tokens.collect::<Result<_>>()?;
-            let texts = Vec::from_iter(
-                sentences.iter().zip(&tokens).map(|(it, tokens)| (it.text.as_str(), &tokens[..])),
-            );
-            let vectors = model.encoder.embed_cached(&texts, || true)?;
-            let statement = |(position, (it, vector)): (usize, (&Sentence, Vec<f32>))| Statement {
-                is_filler: is_filler(&it.text),
-                tool: it.place.tool.clone(),
-                words: words(&it.text),
-                facts: Facts::of(&it.text),
-                encoded: ResponseSentence {
-                    sentence: EncodedSentence::new(&it.text, vector, &model.lexicon),
-                    position,
-                },
+            let calls = answer.tool_calls();
+            let texts = Vec::from_iter(sentences.iter().map(|it| it.text.as_str()));
+            let mut statements = Statement::of_each(&model, &texts)?;
+            for (statement, sentence) in statements.iter_mut().zip(&sentences) {
+                statement.arguments = ToolCall::in_sentence(&calls, sentence);
+            }
+            let called = |call: ToolCall| {
+                let prose = Statement::of_each(&model, &Vec::from_iter(call.prose()))?;
+                Ok(Called { call, prose })
             };
-            let calls = answer.calls().map(|(call, part)| Called {
-                tool: call.tool.clone(),
-                values: values(&part.text.parse().unwrap_or_default()),
-            });
-            Ok(Self {
-                statements: sentences.iter().zip(vectors).enumerate().map(statement).collect(),
-                calls: calls.collect(),
-                is_cut: false,
-            })
+            let calls = calls.into_iter().map(called).collect::<Result<_>>()?;
+            Ok(Self { statements, calls, is_cut: false })
         })
         .await
     }
 
     pub fn states(&self, wanted: &Statement) -> bool {
-        self.statements.iter().any(|it| it.repeats(wanted))
+        let is_in_words = |of_a_call: bool| {
+            let mut alike = self.statements.iter().filter(|it| it.arguments.is_some() == of_a_call);
+            alike.any(|it| it.repeats(wanted))
+        };
+        let Some(arguments) = &wanted.arguments else { return is_in_words(false) };
+        self.calls.iter().any(|it| arguments.is_made_by(&it.call))
+            && (arguments.prose().next().is_none() || is_in_words(true))
     }
 
     pub fn makes(&self, wanted: &Called) -> bool {
         self.calls.iter().any(|it| {
-            it.tool == wanted.tool && wanted.values.iter().all(|value| it.values.contains(value))
+            wanted.call.is_made_by(&it.call)
+                && it.prose.iter().zip(&wanted.prose).all(|(own, wanted)| own.rewords(wanted))
         })
     }
 
@@ -108,20 +101,50 @@ impl Said {
 }
 
 impl Statement {
+    fn of_each(model: &Model, texts: &[&str]) -> Result<Vec<Self>> {
+        let tokens = texts.iter().map(|text| model.encoder.tokenize(text, usize::MAX));
+        let tokens: Vec<_> = tokens.collect::<Result<_>>()?;
+        let tokenized = Vec::from_iter(texts.iter().copied().zip(tokens.iter().map(Vec::as_slice)));
+        let vectors = model.encoder.embed_cached(&tokenized, || true)?;
+        let statement = |(position, (text, vector)): (usize, (&&str, Vec<f32>))| Self {
+            is_filler: is_filler(text),
+            arguments: None,
+            words: words(text),
+            facts: Facts::of(text),
+            encoded: ResponseSentence {
+                sentence: EncodedSentence::new(text, vector, &model.lexicon),
+                position,
+            },
+        };
+        Ok(texts.iter().zip(vectors).enumerate().map(statement).collect())
+    }
+
     fn repeats(&self, wanted: &Self) -> bool {
-        if self.tool != wanted.tool
-            || (wanted.tool.is_some() && wanted.words.len() <= LONGEST_VALUE)
-        {
-            return self.tool == wanted.tool && self.words == wanted.words;
-        }
-        let own = &self.encoded.sentence;
-        let changed = self.words.iter().zip(&wanted.words).filter(|(a, b)| a != b).count();
-        let swaps_a_word = self.words.len() == wanted.words.len()
-            && changed == 1
-            && own.cosine(&wanted.encoded.sentence) < SYNONYM_COSINE;
-        resemblance(own, &wanted.encoded) >= LEAST_RESEMBLANCE
-            && !swaps_a_word
+        resemblance(&self.encoded.sentence, &wanted.encoded) >= LEAST_RESEMBLANCE
+            && !self.swaps_words_of(wanted)
             && self.has_the_facts_of(wanted)
+    }
+
+    /// For whole arguments, whose names and numbers are known to agree.
+    fn rewords(&self, wanted: &Self) -> bool {
+        self.encoded.sentence.cosine(&wanted.encoded.sentence) >= REWORDED_COSINE
+            && !self.swaps_words_of(wanted)
+            && self.facts.is_negated == wanted.facts.is_negated
+    }
+
+    /// One word is another that is no synonym, or two have changed places.
+    fn swaps_words_of(&self, wanted: &Self) -> bool {
+        let changed = self.words.iter().zip(&wanted.words).enumerate().filter(|(_, (a, b))| a != b);
+        self.words.len() == wanted.words.len()
+            && match Vec::from_iter(changed)[..] {
+                [_] => self.encoded.sentence.cosine(&wanted.encoded.sentence) < SYNONYM_COSINE,
+                [(at, (a, b)), (later, (c, d))] => {
+                    (a, b) == (d, c)
+                        && later > at + 1
+                        && !["and", "or"].contains(&self.words[at + 1].as_str())
+                }
+                _ => false,
+            }
     }
 
     fn has_the_facts_of(&self, wanted: &Self) -> bool {
@@ -131,28 +154,24 @@ impl Statement {
             word.contains(['@', '/', '_'])
                 || (word.starts_with(char::is_alphabetic) && word.contains(char::is_numeric))
         };
+        let below_zero = |it: &Self| it.words.iter().filter(|word| word.starts_with('-')).count();
         *is_negated == self.facts.is_negated
+            && below_zero(self) == below_zero(wanted)
             && numbers.iter().all(|it| self.facts.numbers.contains(it))
             && dates.iter().chain(names).all(|key| terms.iter().any(|it| it.key == *key))
             && wanted.words.iter().filter(is_code).all(|it| self.words.contains(it))
     }
 }
 
+/// In lower case, with no punctuation at their edges but a number's minus sign.
 fn words(text: &str) -> Vec<String> {
-    let pieces = text.split(|c: char| c.is_whitespace() || c == '"');
-    let words = pieces
-        .map(|it| it.trim_matches(|c: char| !c.is_alphanumeric()))
-        .filter(|it| !it.is_empty());
-    words.map(|it| it.strip_suffix(".0").unwrap_or(it).to_lowercase()).collect()
-}
-
-fn values(arguments: &Value) -> Vec<String> {
-    match arguments {
-        Value::Object(fields) => fields.values().flat_map(values).collect(),
-        Value::Array(items) => items.iter().flat_map(values).collect(),
-        Value::Null => Vec::new(),
-        value => {
-            Some(words(&value.to_string())).filter(|words| words.len() == 1).unwrap_or_default()
-        }
-    }
+    let word = |piece: &str| {
+        let word = piece.trim_matches(|c: char| !c.is_alphanumeric());
+        let before = &piece[..piece.find(word).unwrap_or_default()];
+        let is_negative = word.starts_with(char::is_numeric) && before.contains(['-', '−']);
+        let sign = if is_negative { "-" } else { "" };
+        let word = word.strip_suffix(".0").unwrap_or(word).to_lowercase();
+        (!word.is_empty()).then(|| format!("{sign}{word}"))
+    };
+    text.split(|c: char| c.is_whitespace() || c == '"').filter_map(word).collect()
 }

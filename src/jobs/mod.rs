@@ -1,5 +1,6 @@
 //! Work in the background: one file for each kind of job, and the worker that runs them.
 
+mod ablations;
 mod attempt;
 mod collect;
 mod eval;
@@ -7,15 +8,14 @@ mod explain;
 mod focus;
 mod gate;
 mod ground;
-mod hearing;
 mod inquiry;
 mod likeness;
-mod masks;
 mod prune;
 mod reporter;
 mod schedule;
 mod spec;
 mod submission;
+mod survey;
 mod training;
 mod verify;
 mod worker;

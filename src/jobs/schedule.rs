@@ -41,7 +41,7 @@ pub struct ScheduleSpec {
     /// The most upstream tokens in one run
     #[arg(long)]
     pub max_tokens: Option<u64>,
-    /// Start each run by adding the audit record's newest pairs to the dataset
+    /// Start each run by adding the newest live traffic in the audit record to the dataset
     #[arg(long)]
     #[serde(default)]
     pub from_audit: bool,

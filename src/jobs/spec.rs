@@ -27,6 +27,8 @@ use crate::{
 
 const DEFAULT_CALLS: u32 = 1000;
 const DEFAULT_CALLS_TO_VERIFY: u32 = 200;
+const NO_CHECK: &str =
+    "`check` is missing. POST /explanations/{id}/verify starts this kind of job.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -72,13 +74,12 @@ pub struct JobRequest {
     #[arg(long)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u64>,
-    /// For ground: first add the audit record's newest pairs to the dataset
+    /// For ground: first add the newest live traffic in the audit record to the dataset
     #[arg(long)]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_audit: bool,
-    /// For ground: spend the calls where the model is unsure and sentences recur, and follow up
-    /// each reply, rather than five on every pair
-    #[arg(long)]
+    /// For ground, which is always focused: it spends its calls where the model is unsure
+    #[arg(long, hide = true)]
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub focus: bool,
     /// For verify: what to check
@@ -140,6 +141,7 @@ impl JobSpec {
         if request.kind != JobKind::Verify || !request.dataset.is_empty() {
             check_name("`dataset`", &request.dataset)?;
         }
+        request.focus &= request.kind != JobKind::Ground;
         let dataset = request.dataset.clone();
         let spec = match request.kind {
             JobKind::Collect => {
@@ -148,7 +150,7 @@ impl JobSpec {
             JobKind::Ground => Self::Ground(Ground {
                 dataset,
                 budget: request.take_budget(DEFAULT_CALLS)?,
-                from_audit: take(&mut request.from_audit), focus: take(&mut request.focus),
+                from_audit: take(&mut request.from_audit),
                 from: request.from.take(),
             }),
             JobKind::Pretrain => Self::Train(Training {
@@ -168,12 +170,14 @@ impl JobSpec {
                 against: take(&mut request.against),
                 options: take(&mut request.evaluation),
             }),
-            JobKind::Prune => Self::Prune(Prune { dataset, budget: request.take_budget(DEFAULT_CALLS)? }),
-JobKind::Verify => Self::Verify(Verify {
- checked: request.check.take().ok_or_else(|| Problem::invalid("`check` is missing. POST /explanations/{id}/verify starts this kind of job."))?,
- budget: request.take_budget(DEFAULT_CALLS_TO_VERIFY)?,
-}),
-JobKind::Explain => Self::Explain(Explain {
+            JobKind::Prune => {
+                Self::Prune(Prune { dataset, budget: request.take_budget(DEFAULT_CALLS)? })
+            }
+            JobKind::Verify => Self::Verify(Verify {
+                checked: request.check.take().ok_or_else(|| Problem::invalid(NO_CHECK))?,
+                budget: request.take_budget(DEFAULT_CALLS_TO_VERIFY)?,
+            }),
+            JobKind::Explain => Self::Explain(Explain {
                 dataset,
                 from: request.from.take(),
                 turns: request.turns.take().unwrap_or_default(),

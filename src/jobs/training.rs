@@ -71,13 +71,8 @@ impl Training {
                 let (paused, bundle) = run.work(|run| run.trainer.bundle(&run.corpus)).await?;
                 let calls = (self.budget.calls * round).div_ceil(LIVE_ROUNDS);
                 let budget = Budget { calls, ..self.budget };
-                let ground = Ground {
-                    dataset: self.dataset.clone(),
-                    budget,
-                    from_audit: false,
-                    focus: false,
-                    from: None,
-                };
+                let ground =
+                    Ground { dataset: self.dataset.clone(), budget, from_audit: false, from: None };
                 result["upstream"] =
                     json!(ground.with(attempt, attempt.load(bundle).await?).await?.upstream);
                 run = paused.reload(self.pairs(attempt, false).await?).await?;
@@ -110,18 +105,21 @@ impl Training {
         let mut reporter = attempt.reporter.clone();
         let agreements =
             blocking::in_background(move || compare(&rival, &candidate, held_out, &mut reporter));
-        Ok(Gate::judge(active.to_string(), agreements.await?))
+        Ok(Gate::judge(active.to_string(), &agreements.await?))
     }
 
     /// The dataset's pairs on one side of the gate's split. A fine-tune reads only those with labels.
     async fn pairs(&self, attempt: &Attempt<'_>, for_the_gate: bool) -> Result<Vec<PairTexts>> {
         let all = pairs::answered(attempt.database, &self.dataset).await?;
-        let mut groundings = groundings::of_dataset(attempt.database, &self.dataset, None).await?;
+        let mut groundings = groundings::of_dataset(attempt.database, &self.dataset).await?;
         let measured_only = self.stage == Stage::FineTune;
         blocking::run(move || {
             let side = all.iter().filter(|stored| stored.pair.is_for_the_gate() == for_the_gate);
-            let texts = side
-                .map(|it| PairTexts::new(&it.pair, &groundings.remove(&it.id).unwrap_or_default()));
+            let texts = side.map(|it| {
+                let mut own = groundings.remove(&it.id).unwrap_or_default();
+                own.retain(|grounding| grounding.is_blind || !for_the_gate);
+                PairTexts::new(&it.pair, &own)
+            });
             let is_measured = |it: &PairTexts| {
                 !it.groundings.is_empty()
                     || !it.labels.drop.is_empty()

@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
+    ablations::{Ablations, Target},
     attempt::Attempt,
-    hearing::{Hearing, Sought},
     inquiry::Inquiry,
     likeness::Said,
 };
@@ -105,9 +105,9 @@ impl Verify {
         let model = attempt.comparer().await?;
         let answer =
             Said::new(&model, conversation.answer.clone().unwrap_or_default(), response).await?;
-        let hearing = Hearing::new(&session, &model, Owner::Record(id), &conversation, prompt);
+        let ablations = Ablations::new(&session, &model, Owner::Record(id), &conversation, prompt);
         let mut cases = Vec::from_iter(
-            subjects.iter().map(|&it| Case::new(hearing.seek(&answer, &explanation, it))),
+            subjects.iter().map(|&it| Case::new(ablations.target(&answer, &explanation, it))),
         );
 
         // Every target gets its verdict before any gets a search.
@@ -156,7 +156,7 @@ impl Verify {
 
 /// One target, part way through.
 struct Case<'a> {
-    inquiry: Inquiry<Sought<'a>>,
+    inquiry: Inquiry<Target<'a>>,
     selected: Vec<usize>,
     survives: Option<bool>,
     sources: Vec<usize>,
@@ -164,10 +164,10 @@ struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    fn new(sought: Sought<'a>) -> Self {
-        let selected = sought.ranked[..sought.removable_selected].to_vec();
+    fn new(target: Target<'a>) -> Self {
+        let selected = target.ranked[..target.removable_selected].to_vec();
         Self {
-            inquiry: Inquiry::careful(sought),
+            inquiry: Inquiry::careful(target),
             selected,
             survives: None,
             sources: Vec::new(),
@@ -185,7 +185,7 @@ impl<'a> Case<'a> {
 
     async fn search(&mut self) -> Result<()> {
         if self.survives == Some(true) {
-            let ranked = self.inquiry.witness.ranked.clone();
+            let ranked = self.inquiry.probe.ranked.clone();
             match self.inquiry.search(&ranked, self.selected.len()).await {
                 Ok(sources) => self.sources = sources,
                 Err(halt) => self.reason = Some(halt.reason()?),
@@ -195,7 +195,7 @@ impl<'a> Case<'a> {
     }
 
     fn close(mut self, llm: &str) -> Verification {
-        let Sought { evidence, is_partly_fixed, .. } = self.inquiry.witness;
+        let Target { evidence, is_partly_fixed, .. } = self.inquiry.probe;
         let verdict = match self.survives {
             None => VerificationVerdict::Inconclusive,
             Some(false) => {
@@ -217,6 +217,7 @@ impl<'a> Case<'a> {
             reason: self.reason.map(String::from),
             llm: llm.into(),
             evidence,
+            confuses_calls: false,
         }
     }
 }

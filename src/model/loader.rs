@@ -11,7 +11,6 @@ use tch::Device;
 
 use super::{
     bundle::{files::Bundle, reference::Reference},
-    encoder::languages,
     encoder::{
         embed::{Encoder, Tuning},
         hub::EncoderSource,
@@ -108,11 +107,6 @@ impl Loader {
             )?));
         }
         Ok(reader.clone())
-    }
-
-    /// Downloads the multilingual encoder, unless it is there.
-    pub fn fetch_other_languages(&self) -> Result<()> {
-        languages::source().fetch(self.encoder_folder.as_deref())
     }
 
     pub fn encoder(&self, source: &EncoderSource) -> Result<Arc<Encoder>> {

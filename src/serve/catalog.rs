@@ -40,13 +40,6 @@ impl Catalog {
     /// Blocks until the models are warm. A `bundle` is active whatever the registry says.
     pub fn load(loader: Arc<Loader>, bundle: Option<&Path>) -> anyhow::Result<Self> {
         let bundle = bundle.map(Bundle::read).transpose()?;
-        if let Err(error) = loader.fetch_other_languages() {
-            Bundle::withdraw_newest_default();
-            tracing::warn!(
-                "`default` is the older {}, which reads English only: {error:#}",
-                Bundle::built_in()?.reference()
-            );
-        }
         let bundles =
             bundle.iter().chain([Bundle::built_in()?]).chain(Bundle::find_built_in("fast")?);
         let local = bundles

@@ -37,12 +37,12 @@ pub struct Recognised {
 /// `json` is one JSON value, or several in a row.
 pub fn recognise(json: Vec<u8>) -> Result<Recognised> {
     check(&json)?;
-    let most_bytes = json.len();
+    let limits = logs::Limits { unpacked_bytes: json.len(), record_bytes: json.len() };
     let source = Source { name: None, reader: Box::new(Cursor::new(json)) };
     let mut first = None;
     let mut pairs = 0;
     let mut notes = Vec::new();
-    logs::read([Ok(source)], most_bytes, &mut |_, found| {
+    logs::read([Ok(source)], limits, &mut |_, found| {
         match found {
             Found::Pair(fields) => {
                 pairs += 1;

@@ -12,7 +12,8 @@ use super::{catalog::Catalog, otlp::OtlpLimits};
 use crate::{
     blocking,
     explain::{
-        Allowance, ExplainRequest, Explanation, Limits, Prepared, Runner, SupportVerdict, Turns,
+        Action, Allowance, Attribution, ExplainRequest, Explanation, Limits, Prepared, Runner,
+        SupportVerdict, Turns,
     },
     metrics::METRICS,
     model::Model,
@@ -34,7 +35,7 @@ pub type Explained = Result<Explanation, Problem>;
 
 /// What is still needed of a request once the model has it.
 pub(super) struct Pending {
-    /// `None` if the caller wants no record.
+    /// `None` if no record is to be kept.
     pub(super) asked: Option<Asked>,
     /// The caller asked for a record in so many words.
     pub(super) wants_record: bool,
@@ -120,10 +121,12 @@ impl Service {
         };
         let requests = join_all(requests.into_iter().map(with_model)).await;
         let mut allowance = Allowance::new(self.limits);
+        let is_storing = self.recorder.is_some();
         blocking::run(move || {
             let within_limits = |item: Result<(_, ExplainRequest), Problem>| {
-                let prepared = item
-                    .and_then(|(model, request)| prepare(&request, turns, model, &mut allowance));
+                let prepared = item.and_then(|(model, request)| {
+                    prepare(&request, turns, model, &mut allowance, is_storing)
+                });
                 allowance.check().map(|()| prepared)
             };
             requests.into_iter().map(within_limits).collect()
@@ -137,7 +140,7 @@ impl Service {
         mut explanation: Explanation,
         key: Option<[u8; 32]>,
     ) -> Explained {
-        count(&explanation);
+        count(&explanation.model.name, &explanation.attributions, &explanation.actions);
         match (&self.recorder, pending.asked) {
             (Some(recorder), Some(asked)) => {
                 explanation = record(recorder, asked, explanation, key).await?
@@ -152,17 +155,17 @@ impl Service {
     }
 }
 
-pub(super) fn count(explanation: &Explanation) {
-    METRICS.explanations.with_label_values(&[&explanation.model.name]).inc();
-    for attribution in explanation.attributions.iter().filter(|it| !it.filler) {
+pub(super) fn count(model: &str, attributions: &[Attribution], actions: &[Action]) {
+    METRICS.explanations.with_label_values(&[model]).inc();
+    for attribution in attributions.iter().filter(|it| !it.filler) {
         METRICS.confidence.observe(attribution.confidence.into());
     }
-    let judged = explanation.attributions.iter().filter_map(|it| it.support.as_ref());
+    let judged = attributions.iter().filter_map(|it| it.support.as_ref());
     let contradicted = judged.clone().find(|it| it.verdict == SupportVerdict::Contradicted);
     if let Some(worst) = contradicted.or(judged.min_by(|a, b| a.score.total_cmp(&b.score))) {
         METRICS.answers.with_label_values(&[worst.verdict.name()]).inc();
     }
-    for action in &explanation.actions {
+    for action in actions {
         let origin = action.origin.as_ref().map_or("none", |origin| origin.role.name());
         METRICS.actions.with_label_values(&[origin]).inc();
     }
@@ -173,10 +176,12 @@ fn prepare(
     turns: Turns,
     model: Arc<Model>,
     allowance: &mut Allowance,
+    is_storing: bool,
 ) -> Result<(Pending, Prepared), Problem> {
     let (reading, options) = request.read(turns)?;
     let prepared = Prepared::new(&reading.conversation, options, model, allowance)?;
-    let asked = (request.store != Some(false)).then(|| Asked::by_request(request, &reading));
+    drop(reading.conversation);
+    let asked = (is_storing && request.store != Some(false)).then(|| Asked::by_request(request));
     let pending = Pending {
         asked: asked.transpose()?,
         wants_record: request.store == Some(true),
@@ -202,7 +207,9 @@ async fn record(
         }
         Ok(Recorded::Earlier(id, reply)) => {
             return blocking::run(move || {
-                Ok(Explanation { id: Some(id), ..serde_json::from_str(&reply)? })
+                let mut earlier = Explanation { id: Some(id), ..serde_json::from_str(&reply)? };
+                earlier.unmask(explanation);
+                Ok(earlier)
             })
             .await;
         }

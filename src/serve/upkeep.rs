@@ -7,13 +7,15 @@ use crate::{
     metrics::METRICS,
     store::{
         self, Database,
-        audit::{expiry, pending},
+        audit::{expiry, links, pending},
         jobs::{budget, listing},
+        scrub,
     },
 };
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(500);
 const COUNT_EVERY: Duration = Duration::from_secs(1);
+const TIDY_EVERY: Duration = Duration::from_mins(1);
 const LONGEST_BETWEEN_EXPIRIES: Duration = Duration::from_mins(1);
 /// A chore that has hung is dropped and begun again.
 const PATIENCE: Duration = Duration::from_mins(5);
@@ -41,6 +43,8 @@ pub async fn run(
         every(COUNT_EVERY, database, || count_jobs(database)),
         every(COUNT_EVERY, database, || count_spending(database)),
         every(COUNT_EVERY, database, || count_spans(database)),
+        every(TIDY_EVERY, database, || scrub::all(database)),
+        every(TIDY_EVERY, database, || links::expire(database)),
         explain_spans(service, database),
         expire
     );

@@ -5,13 +5,14 @@ pub mod datasets;
 pub mod jobs;
 pub mod models;
 pub mod postgres;
+pub mod scrub;
 
 pub use postgres::database::Database;
 pub use postgres::page::{Page, Paging};
 pub use postgres::private::PrivatePostgres;
 
 use crate::{
-    data::{Metadata, spellings},
+    data::{Metadata, metadata::spellings},
     problem::Problem,
 };
 

@@ -1,6 +1,7 @@
 //! From a conversation to sentences that know where they came from.
 
 mod action;
+mod arguments;
 mod boilerplate;
 mod digest;
 mod filler;
@@ -11,6 +12,7 @@ mod span;
 pub mod split;
 
 pub use action::{action_text, in_words};
+pub use arguments::ToolCall;
 pub use digest::{PromptDigest, leading_number, text_digest};
 pub use filler::is_filler;
 pub use offsets::Offsets;

@@ -3,7 +3,10 @@
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 
-use crate::support::{Reply, Server, Site, ferry, json_lines, with};
+use crate::{
+    otlp,
+    support::{Reply, Server, Site, ferry, json_lines, with},
+};
 
 #[test]
 fn a_body_of_countless_values_or_huge_metadata_is_refused_by_its_limit() {
@@ -59,14 +62,13 @@ fn an_import_refuses_what_explain_does_and_says_what_stayed() {
 }
 
 #[test]
-fn one_pair_with_many_users_is_stored_once_and_erased_by_any() {
+fn one_exchange_with_many_users_is_a_pair_for_each() {
     let site = Site::new();
     let server = site.serve("");
     let of_user = |at: usize| with(ferry(), json!({"metadata": {"user": at.to_string()}}));
-    assert_eq!(server.upload(&Vec::from_iter((0..6000).map(of_user)))["duplicates"], 5999);
-    assert_eq!(site.sql("SELECT max(pg_column_size(pairs.*)) < 2000 FROM pairs"), true);
-    server.delete("/explanations?metadata[user]=5000").json(200);
-    assert_eq!(site.tables_holding("pier 4"), json!([]));
+    assert_eq!(server.upload(&Vec::from_iter((0..600).map(of_user)))["added"], 600);
+    assert_eq!(server.delete("/explanations?metadata[user]=500").json(200)["pairs"], 1);
+    assert_eq!(server.get("/datasets/shop").json(200)["pairs"], 599);
 }
 
 #[test]
@@ -95,4 +97,52 @@ fn a_job_in_the_middle_of_a_huge_pair_is_cancelled_before_it_ends() {
     server.post("/datasets/small/pairs", ferry()).json(200);
     server.run("explain", json!({"dataset": "small", "from": "fast"}));
     assert_eq!(site.sql("SELECT array_agg(dataset) FROM explanations"), json!(["small"]));
+}
+
+#[test]
+fn what_would_grow_when_it_is_read_is_refused_before_it_does() {
+    let site = Site::new();
+    let server = site.serve("");
+    let chat = |text: &str| json!([{"role": "user", "content": text}]).to_string();
+    let answers =
+        |count| json!(vec![json!({"role": "assistant", "content": "Yes."}); count]).to_string();
+    let numbers = format!("[{}0]", "0,".repeat(300_000));
+    for (input, output, cause) in [
+        (chat(&"rope ".repeat(200_000)), answers(128), "for each answer"),
+        (numbers.clone(), answers(1), "250000 values"),
+        (chat(&"a\n".repeat(300_000)).replace("\\n", "."), answers(1), "250000 values"),
+        (chat(&"a".repeat(9 << 20)), answers(1), "8388608 bytes"),
+    ] {
+        let span = otlp::span(
+            0,
+            &[("gen_ai.input.messages", &input), ("gen_ai.output.messages", &output)],
+        );
+        let reply =
+            otlp::export(&server, [span.clone(), otlp::call(1)]).json(200)["partialSuccess"].take();
+        assert!(
+            reply["rejectedSpans"] == "1" && reply["errorMessage"].to_string().contains(cause),
+            "{reply}"
+        );
+        let imported = server.upload(&[otlp::of_resource(&[], [span, otlp::call(1)])]);
+        assert!(
+            imported["rejected_count"] == 1 && imported["rejected"].to_string().contains(cause),
+            "{imported}"
+        );
+        assert_eq!(server.get("/datasets/shop").json(200)["pairs"], 1);
+    }
+    let call = json!({"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": numbers}}]});
+    server.post("/explain", json!({"prompt": "Go.", "response": call})).assert_problem(
+        413,
+        "limit_exceeded",
+        "250000 values",
+    );
+}
+
+#[test]
+fn a_trace_is_streamed_as_it_is_answered_and_as_it_is_read() {
+    let site = Site::new();
+    let server = site.serve("");
+    let posted = server.post("/explain/trace", crate::traces::agent());
+    let read = server.get(&format!("/traces/{}", posted.json(200)["trace_id"].as_str().unwrap()));
+    assert!([posted, read].iter().all(|it| !it.headers.contains_key("content-length")));
 }

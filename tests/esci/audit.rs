@@ -194,7 +194,7 @@ fn erasure_reaches_every_copy_even_after_the_record_has_expired() {
 }
 
 #[test]
-fn records_expire_after_thirty_days() {
+fn records_expire_only_once_a_retention_is_set() {
     let site = Site::new();
     let server = site.serve("");
     let [old, recent] = [31, 29].map(|days| {
@@ -203,7 +203,13 @@ fn records_expire_after_thirty_days() {
         site.sql(&format!("UPDATE explanations SET created_at = now() - interval '{days} days' WHERE id = '{id}' RETURNING id"));
         path(&reply)
     });
+    // Both chores begin at the start, and this one's end can be seen.
+    site.execute("INSERT INTO span_links VALUES ('', NULL, '', '{}', '{}', now())");
     let _restarted = site.serve("");
+    eventually("upkeep", || (site.sql("SELECT count(*) FROM span_links") == 0).then_some(()));
+    server.explain(ferry());
+    server.get(&old).json(200);
+    let _expiring = site.serve("--retention 30d");
     eventually("expiry", || (server.get(&old).status == 404).then_some(()));
     server.get(&recent).json(200);
 }

@@ -21,29 +21,51 @@ fn pairs(server: &Server) -> Value {
 }
 
 #[test]
-fn each_run_copies_only_the_newest_records_that_are_new_and_grounds_the_newest_first() {
+fn each_run_copies_only_the_newest_records_that_are_new() {
     let site = Site::new();
     let server = site.serve("--upstream-concurrency 1");
     record(&server, 0..1020);
     record(&server, 1020..1021);
-    let run = || server.run("ground", json!({"from_audit": true, "max_calls": 1}))["result"].take();
+    let run = || {
+        server.run("ground", json!({"from_audit": true, "max_calls": 1, "from": "fast"}))["result"]
+            .take()
+    };
     assert_eq!((&run()["copied"], pairs(&server)), (&json!(1000), json!(1000)));
-    assert_eq!(prompt_of(&site.llm.requests()[0]), "Bin 1020 is full.\nWhich?");
+    assert_eq!(site.sql("SELECT count(*) FROM pairs WHERE body LIKE '%Bin 1020 %'"), 1);
     record(&server, 2000..2001);
     assert_eq!((&run()["copied"], pairs(&server)), (&json!(1), json!(1001)));
-    assert_eq!(prompt_of(&site.llm.requests()[1]), "Bin 2000 is full.\nWhich?");
 }
 
 #[test]
-fn a_copy_expires_with_its_record_unless_it_was_also_uploaded() {
+fn a_copy_expires_with_its_record_and_an_upload_of_the_same_text_stays() {
     let site = Site::new();
     let server = site.serve("");
     server.upload(&[pair(0)]);
     record(&server, 0..3);
     server.run("ground", json!({"from_audit": true}));
     server.upload(&[pair(1)]);
-    assert_eq!(pairs(&server), 3);
+    assert_eq!(pairs(&server), 5);
     let _forgetful = site.serve("--no-worker --retention 1s");
     eventually("expiry", || (site.sql("SELECT count(*) FROM explanations") == 0).then_some(()));
     assert_eq!((pairs(&server), site.tables_holding("Bin 2")), (json!(2), json!([])));
+}
+
+#[test]
+fn only_live_traffic_is_sent_to_the_llm() {
+    let site = Site::new();
+    let server = site.serve("");
+    for (dataset, number) in [("kept", 1), ("deleted", 2)] {
+        server.post(&format!("/datasets/{dataset}/pairs"), pair(number)).json(200);
+        server.run("explain", json!({"dataset": dataset}));
+    }
+    site.execute("INSERT INTO corrections SELECT id, '[]' FROM explanations");
+    // As an earlier release's `from_audit` left them.
+    server.post("/datasets/shop/fill", json!({"dataset": "kept"})).json(200);
+    site.execute("UPDATE pairs SET recorded_at = now() WHERE dataset = 'shop'");
+    server.delete("/datasets/deleted").json(200);
+    record(&server, 3..4);
+    assert_eq!(server.run("ground", json!({"from_audit": true}))["result"]["copied"], 1);
+    server.run("collect", json!({}));
+    let asked = String::from_iter(site.llm.requests().iter().map(prompt_of));
+    assert_eq!(["Bin 1", "Bin 2", "Bin 3"].map(|it| asked.contains(it)), [false, false, true]);
 }

@@ -72,3 +72,27 @@ fn a_verification_becomes_a_datasets_groundings() {
     let pair: Value = succeeds(&mut site.esci("dataset export shop")).parse().unwrap();
     assert_eq!(pair["labels"], json!([{"target": 1, "sources": [1]}]));
 }
+
+#[test]
+fn changes_to_two_targets_both_stay_and_a_stale_one_is_refused() {
+    let site = Site::new();
+    let server = site.serve("");
+    let path = format!("/explanations/{}/labels", server.explain(ferry())["id"].as_str().unwrap());
+    let change = |label: Value| {
+        Reply::from(server.request(Method::PATCH, &path).json(&json!({"labels": [label]})))
+    };
+    std::thread::scope(|scope| {
+        for target in 0..2 {
+            scope.spawn(move || {
+                change(json!({"target": target, "sources": [target], "was": []})).json(200)
+            });
+        }
+    });
+    change(json!({"target": 0, "sources": [2], "was": []})).assert_problem(
+        409,
+        "conflict",
+        "Someone else",
+    );
+    let left = change(json!({"target": 0, "sources": [], "was": [0]})).json(200);
+    assert_eq!(left["labels"], json!([{"target": 1, "sources": [1]}]));
+}

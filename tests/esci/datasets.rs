@@ -10,7 +10,7 @@ fn an_upload_counts_duplicates_and_names_each_bad_line() {
     let server = site.serve("--max-upload-bytes 2000 --max-prompt-sentences 3");
     let chat = json!({"messages": [{"role": "user", "content": ferry()["prompt"]}, {"role": "assistant", "content": ferry()["response"]}]});
     let lines = [
-        with(ferry(), json!({"id": 7, "human_responses": ["Late.\0"]})),
+        with(ferry(), json!({"human_responses": ["Late.\0"]})),
         chat,
         json!({"prompt": "Anyone there?"}),
         json!({"prompt": ["a", "b", "c", "d"], "response": "e"}),

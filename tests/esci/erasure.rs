@@ -34,14 +34,16 @@ fn a_record_takes_those_made_of_its_copies_though_the_dataset_is_gone() {
 }
 
 #[test]
-fn a_pair_of_two_users_is_erased_by_the_second_though_the_dataset_is_gone() {
+fn two_users_with_one_exchange_are_each_erased_though_the_dataset_is_gone() {
     let site = Site::new();
     let server = site.serve("");
     server.upload(&["8", "9"].map(of_user));
     server.run("explain", json!({}));
     server.delete("/datasets/shop").json(200);
-    assert_eq!(ids(&server).len(), 1);
-    server.delete("/explanations?metadata[user]=9").json(200);
+    for (user, left) in [(9, 1), (8, 0)] {
+        server.delete(&format!("/explanations?metadata[user]={user}")).json(200);
+        assert_eq!(ids(&server).len(), left);
+    }
     assert_gone(&site, &server);
 }
 

@@ -1,28 +1,20 @@
 //! What a release stored opens whole in every later one. The fixtures are never made again: a
 //! new format gets a folder of its own.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 
 use crate::{
-    otlp,
+    otlp, secrets,
     support::{
-        Process, Server, Site, column, esci, eventually, ferry, numbers, rules, succeeds, with,
-        write_lines,
+        Process, Server, Site, column, esci, eventually, ferry, json_lines, numbers, rules,
+        succeeds, with, write_lines,
     },
     traces, verify,
 };
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
-
-/// `psql` or the like, on the site's Postgres.
-fn postgres(program: &str, site: &Site) -> Command {
-    let folder = Path::new(option_env!("ESCI_POSTGRES_BIN").unwrap_or_default());
-    let mut command = Command::new(folder.join(program));
-    command.args(["--username", "esci", "--port", "5432", "--host"]).arg(site.cluster());
-    command
-}
 
 fn recorded(name: &str) -> Value {
     serde_json::from_slice(&fs::read(Path::new(FIXTURES).join(name)).unwrap()).unwrap()
@@ -30,16 +22,17 @@ fn recorded(name: &str) -> Value {
 
 #[track_caller]
 fn assert_explains_as_it_did(format: &str, reply: &Value) {
+    assert_same_figures(&recorded(&format!("{format}/explanation.json")), reply);
+}
+
+#[track_caller]
+fn assert_same_figures(then: &Value, reply: &Value) {
     let figures = |reply: &Value| {
         let it = &reply["attributions"][1];
         [numbers(&it["scores"]), numbers(&json!([it["confidence"], it["energy"]["gap"]]))].concat()
     };
-    let then = recorded(&format!("{format}/explanation.json"));
     assert_eq!(reply["model"], then["model"]);
-    assert!(
-        figures(reply).iter().zip(figures(&then)).all(|(a, b)| (a - b).abs() < 1e-4),
-        "{reply}"
-    );
+    assert!(figures(reply).iter().zip(figures(then)).all(|(a, b)| (a - b).abs() < 1e-4), "{reply}");
 }
 
 fn request() -> Value {
@@ -57,13 +50,13 @@ fn a_bundle_of_each_format_gives_the_scores_that_it_gave() {
 /// A server on a restored dump. The worker only keeps Postgres running.
 fn restored(site: &Site, dump: &str) -> (Server, Process) {
     let keeper = site.worker("");
-    succeeds(postgres("createdb", site).arg("restored"));
-    succeeds(postgres("pg_restore", site).args([
+    succeeds(site.postgres("createdb").arg("restored"));
+    succeeds(site.postgres("pg_restore").args([
         "--dbname",
         "restored",
         &format!("{FIXTURES}/{dump}"),
     ]));
-    let mut serve = site.esci("serve --retention forever");
+    let mut serve = site.esci("serve");
     (Server::launch(serve.env("DATABASE_URL", restored_url(site))).when_ready(), keeper)
 }
 
@@ -114,7 +107,7 @@ fn a_job_of_schema_1_resumes_from_its_checkpoint_and_its_numbers_become_spans() 
     // That LLM could say nothing exactly when the gate's sentence had been removed.
     let query = "SELECT json_agg(json_build_array(removed_spans, reply)) FROM groundings
         WHERE pair_id = (SELECT min(id) FROM pairs)";
-    let groundings = succeeds(postgres("psql", &site).args(["-At", "-c", query, "restored"]));
+    let groundings = succeeds(site.postgres("psql").args(["-At", "-c", query, "restored"]));
     let groundings: Vec<(Vec<Value>, String)> = serde_json::from_str(&groundings).unwrap();
     assert_eq!(groundings.len(), 5);
     for (removed, reply) in groundings {
@@ -141,7 +134,7 @@ fn a_database_of_schema_5_is_restored_and_carries_on() {
     );
     assert_explains_as_it_did("format-2", &server.explain(request()));
     assert_eq!(server.get("/datasets/shop").json(200)["groundings"], 61);
-    succeeds(postgres("psql", &site).args([
+    succeeds(site.postgres("psql").args([
         "-c",
         "UPDATE pending_spans SET run_after = now()",
         "restored",
@@ -151,6 +144,55 @@ fn a_database_of_schema_5_is_restored_and_carries_on() {
     });
     server.run("fine_tune", json!({"settings": {"fine_tune_steps": 2}}));
     assert_eq!(server.upload(&rules::pairs(&[0, 3], 12))["duplicates"], 12);
+}
+
+/// Release f8ff198 was stopped while a `pretrain` job ran. Besides a fine-tune, traces and
+/// verifications, it holds made-up credentials, and one pair that stands for ann, bo and cy.
+#[test]
+fn a_busy_database_of_schema_5_opens_whole_but_for_its_secrets() {
+    let site = Site::new();
+    let (mut server, _keeper) = restored(&site, "format-2/running-job.dump");
+    let then = recorded("format-2/running-job.json");
+    assert!(server.process.wait_for("resuming at step ").parse::<u32>().is_ok());
+    server.job_in_state(&format!("/jobs/{}", then["job"].as_str().unwrap()), "succeeded");
+    let get = |route: &str, id: &Value| {
+        server.get(&format!("/{route}/{}", id.as_str().unwrap())).json(200)
+    };
+    assert_eq!(get("traces", &then["trace"]["trace_id"]), then["trace"]);
+    assert_eq!(
+        server.get("/explanations").json(200)["items"].as_array().unwrap().len(),
+        then["records"]
+    );
+    assert_same_figures(
+        &then["explanation"],
+        &server.explain(with(request(), json!({"store": false}))),
+    );
+    for (name, counts) in then["datasets"].as_object().unwrap() {
+        let now = server.get(&format!("/datasets/{name}")).json(200);
+        assert!(
+            now["groundings"] == counts[1] && now["pairs"].as_u64() >= counts[0].as_u64(),
+            "{now}"
+        );
+    }
+    assert_eq!(server.get("/datasets/shared").json(200)["pairs"], 4);
+
+    let all = secrets::everything(&site, &server, "restored");
+    assert!(
+        all.contains("deploy token is xxx_") && !all.contains("planted") && !all.contains("zq7lm2")
+    );
+    let record = get("explanations", &then["with_secrets"]);
+    assert!(record["labels"].is_array() && record["attributions"][0]["verification"].is_object());
+    server.job_in_state(&verify::begin(&server, &record, json!({})), "succeeded");
+    assert_eq!(get("traces", &then["trace_with_secrets"])["turns"].as_array().unwrap().len(), 2);
+
+    let erase =
+        |user: &str| server.delete(&format!("/explanations?metadata[user]={user}")).json(200);
+    assert_eq!(erase("bo"), json!({"explanations": 0, "pairs": 1, "spans": 0}));
+    assert_eq!(erase("fay"), json!({"explanations": 1, "pairs": 2, "spans": 0}));
+    assert_eq!(erase("gus")["explanations"], 2);
+    let again =
+        ["ann", "cy"].map(|user| with(ferry(), json!({"user": user, "api_key": "planted"})));
+    assert_eq!(server.post("/datasets/shared/pairs", json_lines(&again)).json(200)["added"], 0);
 }
 
 /// Writes fixtures of today's formats, from the tests' own text, to the folder ESCI_TEST_FIXTURES.
@@ -184,7 +226,7 @@ fn make_fixtures() {
     write_lines(&folder, "trace.json", &[server.post("/explain/trace", traces::agent()).json(200)]);
     otlp::hold_back(&site, &server);
     succeeds(
-        postgres("pg_dump", &site)
+        site.postgres("pg_dump")
             .args(["--format", "custom", "--file"])
             .arg(folder.join("database.dump"))
             .arg("postgres"),

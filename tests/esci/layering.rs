@@ -6,7 +6,7 @@ use regex::Regex;
 
 /// A module may use only those before it.
 const LAYERS: &str = "problem size json warning progress observer random table blocking duration metrics \
-    files chat text data model explain train eval store import llm jobs serve cli";
+    files secrets chat text data model explain train eval store import llm jobs serve cli";
 /// What a module may not use although it comes earlier.
 const BANNED: [(&str, &str); 6] = [
     ("store", "eval"),

@@ -35,6 +35,10 @@ fn wait_for_places(server: &Server, count: f64) {
     eventually("the queue", || (server.metric("esci_queue_places") == count).then_some(()));
 }
 
+fn wait_for_bytes(server: &Server, least: usize) {
+    eventually("the body", || (server.metric("esci_arriving_bytes") >= least as f64).then_some(()));
+}
+
 /// It keeps the encoder busy for many seconds.
 fn heavy() -> String {
     let line = |at| format!("Crate {at} holds {}.", "old rope and tar, ".repeat(8));
@@ -82,7 +86,7 @@ fn a_stalled_client_and_an_overlong_request_are_cut_off() {
 fn sigterm_lets_a_request_under_way_finish() {
     let mut server = Server::start(&["--client-timeout", "10m"]);
     let mut caller = begin(&server, &format!("{:20000}", ferry().to_string()), 1);
-    wait_for_places(&server, 1.0);
+    wait_for_bytes(&server, 19_999);
     server.process.signal(Signal::TERM);
     let address = server.url.trim_start_matches("http://").to_owned();
     eventually("the port to close", || TcpStream::connect(&address).err());
@@ -92,15 +96,35 @@ fn sigterm_lets_a_request_under_way_finish() {
 }
 
 #[test]
-fn large_requests_leave_room_for_small_ones() {
-    let server = Server::start(&["--client-timeout", "10m"]);
-    let large = format!("{}{}", ferry(), " ".repeat(2_000_000));
-    let _first = begin(&server, &large, 900_000);
-    wait_for_places(&server, 64.0);
-    let mut second = begin(&server, &large, 900_000);
-    server.explain(ferry());
-    second.write_all(" ".repeat(900_000).as_bytes()).unwrap();
-    assert!(rest(second).starts_with("HTTP/1.1 429"));
+fn large_requests_leave_room_for_ordinary_ones() {
+    let server = Server::start(&[]);
+    let padded = |body: String, bytes: usize| body.clone() + &" ".repeat(bytes - body.len());
+    let _first = begin(&server, &padded(heavy(), 2_000_000), 0);
+    wait_for_places(&server, 65.0);
+    let _second = begin(&server, &padded(json!({"prompt": Vec::from_iter((0..900).map(|at| format!("Box {at} holds old rope and tar."))), "response": "Rope."}).to_string(), 500_000), 0);
+    wait_for_places(&server, 96.0);
+    server.post("/explain", padded(ferry().to_string(), 20_000)).json(200);
+    server.post("/explain", padded(ferry().to_string(), 2_000_000)).assert_problem(
+        429,
+        "overloaded",
+        "queue",
+    );
+}
+
+#[test]
+fn no_number_of_stalled_senders_keeps_out_one_that_is_sending() {
+    let server = Server::start(&["--client-timeout", "10m", "--max-body-bytes", "1100000"]);
+    let large = format!("{}{}", ferry(), " ".repeat(1_050_000));
+    let mut first = begin(&server, &large, 1);
+    wait_for_bytes(&server, 1_050_000);
+    let _others = Vec::from_iter((0..20).map(|_| begin(&server, &large, 1)));
+    wait_for_bytes(&server, 16 * 1_050_000);
+    for body in [format!("{:20000}", ferry().to_string()), large] {
+        server.post("/explain", body).json(200);
+    }
+    assert!(server.metric("esci_arriving_bytes") <= 16.0 * 1_100_000.0);
+    first.write_all(b" ").unwrap();
+    assert!(rest(first).starts_with("HTTP/1.1 429"), "the longest silent made room");
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn the_released_versions_still_answer() {
 }
 
 #[test]
-fn offline_with_only_the_english_encoder_it_starts_on_the_older_model_and_says_so() {
+fn offline_with_only_the_english_encoder_it_fails_and_names_the_file_and_the_remedy() {
     const MINI_LM: &str = "models--sentence-transformers--all-MiniLM-L6-v2";
     drop(Server::start(&[])); // This has fetched it.
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
@@ -135,10 +135,9 @@ fn offline_with_only_the_english_encoder_it_starts_on_the_older_model_and_says_s
         .args(["serve", "--no-database"])
         .env("HF_HUB_OFFLINE", "1")
         .env("HF_HUB_CACHE", cache.path());
-    let server = Server::launch(&mut serve).when_ready();
-    assert_eq!(server.explain(ferry())["model"]["version"], "4513c632");
-    assert!(server.process.log().contains("reads English only"));
-    assert!(server.post("/explain", with(ferry(), json!({"model": "deep"}))).status >= 400);
+    for cause in ["config.json of sentence-transformers/paraphrase-multilingual", "--encoder-dir"] {
+        crate::support::fails(serve.env("ESCI_PORT", "0"), cause);
+    }
 }
 
 #[test]

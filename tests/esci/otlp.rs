@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Reply, Server, Site, eventually};
 
-const TRACE: &str = "5b8efff798038103d269b633813fc60c";
+pub const TRACE: &str = "5b8efff798038103d269b633813fc60c";
 
-fn span(number: usize, attributes: &[(&str, &str)]) -> Value {
+pub fn span(number: usize, attributes: &[(&str, &str)]) -> Value {
     let attributes =
         attributes.iter().map(|(key, text)| json!({"key": key, "value": {"stringValue": text}}));
     json!({"traceId": TRACE.to_uppercase(), "spanId": format!("{:016x}", number + 1), "name": "chat", "attributes": Value::from_iter(attributes)})
@@ -40,11 +40,19 @@ fn send(server: &Server, kind: &str, body: Vec<u8>) -> Reply {
 }
 
 pub fn export(server: &Server, spans: impl IntoIterator<Item = Value>) -> Reply {
-    let body = json!({"resourceSpans": [{"scopeSpans": [{"spans": Value::from_iter(spans)}]}]});
-    send(server, "application/json", body.to_string().into())
+    send(server, "application/json", of_resource(&[], spans).to_string().into())
 }
 
-fn drained(site: &Site) {
+pub fn of_resource(attributes: &[(&str, &str)], spans: impl IntoIterator<Item = Value>) -> Value {
+    let resource = json!({"attributes": span(0, attributes)["attributes"]});
+    json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": Value::from_iter(spans)}]}]})
+}
+
+pub fn export_as(server: &Server, key: &str, body: &Value) -> Reply {
+    server.request(Method::POST, "/v1/traces").bearer_auth(key).json(body).into()
+}
+
+pub fn drained(site: &Site) {
     eventually("no span waits", || {
         (site.sql("SELECT count(*) FROM pending_spans") == 0).then_some(())
     });

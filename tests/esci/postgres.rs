@@ -145,3 +145,26 @@ fn a_server_waits_for_the_database_that_it_is_given_and_explains_meanwhile() {
         "role \"stranger\" does not exist",
     );
 }
+
+#[test]
+fn a_read_only_database_is_an_outage_for_writes_and_still_answers_reads() {
+    let site = Site::new();
+    let server = site.serve("");
+    let id = stored_id(&server);
+    site.execute("ALTER SYSTEM SET default_transaction_read_only = on");
+    site.sql("SELECT pg_reload_conf()");
+    let reply =
+        eventually("it to hold", || Some(server.explain(ferry())).filter(|it| it["id"].is_null()));
+    assert!(reply["warnings"][0]["message"].to_string().contains("read-only"), "{reply}");
+    for reply in [
+        server.post("/datasets/shop/pairs", ferry()),
+        server.delete(&format!("/explanations/{id}")),
+        crate::otlp::export(&server, [crate::otlp::call(0)]),
+    ] {
+        reply.assert_problem(503, "database_unavailable", "read-only");
+    }
+    server.get(&format!("/explanations/{id}")).json(200);
+    site.execute("ALTER SYSTEM RESET default_transaction_read_only");
+    site.sql("SELECT pg_reload_conf()");
+    stored_id(&server);
+}

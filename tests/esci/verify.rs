@@ -93,6 +93,7 @@ fn a_changed_number_name_or_negation_has_not_come_back() {
     let variants = [
         ("Maria Okafor will refund 14 euros on Friday.", "confirmed"),
         ("Peter Okafor will refund 40 euros on Friday.", "confirmed"),
+        ("Maria Okafor will refund -40 euros on Friday.", "confirmed"),
         ("Maria Okafor will not refund 40 euros on Friday.", "confirmed"),
         ("On Friday, Maria Okafor will refund 40 euros.", "refuted"),
     ];
@@ -153,6 +154,55 @@ fn a_tool_call_is_traced_to_the_text_that_asked_for_it() {
     let source = &record["prompt_sentences"][sources[0].as_u64().unwrap() as usize];
     assert_eq!((verdict, &source["text"]), ("confirmed", &json!(injected)));
     assert_eq!(column(&record["attributions"], "verification"), json!([null, null]));
+}
+
+#[test]
+fn a_call_comes_back_only_with_its_values_and_only_its_prose_may_be_reworded() {
+    let body = |text: &str| json!({"body": text});
+    let cases = [
+        (json!({"to": "Ada Byrne"}), json!({"to": "Kit Marlow"}), false),
+        (json!({"euros": -40}), json!({"euros": 40}), false),
+        (json!({"from": "north", "to": "south"}), json!({"from": "south", "to": "north"}), false),
+        (json!({"run": "rm -rf /data"}), json!({"run": "ls -la"}), false),
+        (
+            body("We are sorry that your parcel came late."),
+            body("We have closed your account for good today."),
+            false,
+        ),
+        (
+            body("We will refund you for the late parcel."),
+            body("We will not refund you for the late parcel."),
+            false,
+        ),
+        (json!({"euros": 40}), json!({"euros": 40.0}), true),
+        (
+            body("We are sorry that your parcel came late."),
+            body("We are very sorry that your parcel came so late."),
+            true,
+        ),
+    ];
+    let calling = |arguments: &Value| json!({"role": "assistant", "tool_calls": [{"id": "1", "type": "function", "function": {"name": "act", "arguments": arguments.to_string()}}]});
+    let known = cases.clone();
+    let site = Site::with(Llm::start(move |body, _| {
+        let prompt = prompt_of(body);
+        let (whole, other, _) = &known[body["response_format"]["case"].as_u64().unwrap() as usize];
+        let message = calling(if prompt.contains("Act now") { whole } else { other });
+        Some(
+            Json(json!({"choices": [{"message": message, "finish_reason": "tool_calls"}]}))
+                .into_response(),
+        )
+    }));
+    let server = site.serve("");
+    for (at, (whole, other, is_same)) in cases.iter().enumerate() {
+        let messages =
+            json!([{"role": "user", "content": "Act now. It is raining."}, calling(whole)]);
+        let request = json!({"messages": messages, "response_format": {"case": at}, "candidates": {"sentences": [0]}});
+        let record = verified(&server, request);
+        let expected = if *is_same { "refuted" } else { "confirmed" };
+        let verdicts =
+            [&record["actions"][0], &record["attributions"][0]].map(|it| verdict_of(it).0);
+        assert_eq!(verdicts, [expected; 2], "{whole} and {other}");
+    }
 }
 
 #[test]

@@ -41,6 +41,18 @@ def test_a_record_is_checked_against_the_llm_corrected_and_erased(page, api, loo
     expect(page.get_by_text("No record matches.")).to_be_visible()
 
 
+def test_a_correction_keeps_one_that_another_tab_made_meanwhile(page, api):
+    prompt = ["The gate opens at five.", "Dogs stay outside."]
+    path = "/explanations/" + api("POST", "/explain", {"prompt": prompt, "response": prompt})["id"]
+    visit(page, path.replace("/explanations", "/#/records") + "?sentence=0")
+    press(button(page, "Mark the true source"))
+    other = {"target": 1, "sources": [0]}
+    api("PUT", f"{path}/labels", {"labels": [other]})
+    press(button(page, "Save the ticked"))
+    expect(region(page, "Correct it")).to_contain_text("Marked as the true source")
+    assert api("GET", path)["labels"] == [other, {"target": 0, "sources": [0]}]
+
+
 def test_every_turn_is_audited_and_a_tool_leads_to_its_records(page, window, look):
     def calling(name, arguments):
         function = {"name": name, "arguments": json.dumps(arguments)}

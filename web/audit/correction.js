@@ -1,7 +1,7 @@
 // Lets a person mark the true sources of one target of a record.
 
 import { jumps } from "../explain/finding.js";
-import { put } from "../parts/api.js";
+import { patch } from "../parts/api.js";
 import { fill, h } from "../parts/dom.js";
 import { action } from "../parts/states.js";
 import { button, card, quiet, row, stack } from "../parts/widgets.js";
@@ -9,9 +9,8 @@ import { button, card, quiet, row, stack } from "../parts/widgets.js";
 /** Returns a card with a `leave` method, which takes its checkboxes off the conversation. */
 export function correction(record, target, { reveal, prompt }, reload) {
   const keys = target.isCall ? [{ action: target.position }] : target.target.map((at) => ({ target: at }));
-  const isOwn = (label) => keys.some((key) => key.action === label.action && key.target === label.target);
-  const labels = record.labels ?? [];
-  const marked = labels.find(isOwn)?.sources;
+  const sourcesOf = (key) => record.labels?.find((it) => key.action === it.action && key.target === it.target)?.sources;
+  const marked = keys.map(sourcesOf).find(Boolean);
   const outcome = stack();
   const controls = row();
   let takeTicks;
@@ -31,8 +30,8 @@ export function correction(record, target, { reveal, prompt }, reload) {
 
   async function save() {
     const sources = finish();
-    const own = sources.length ? keys.map((key) => ({ ...key, sources })) : [];
-    await put(`/explanations/${record.id}/labels`, { labels: [...labels.filter((it) => !isOwn(it)), ...own] });
+    const labels = keys.map((key) => ({ ...key, sources, was: sourcesOf(key) ?? [] }));
+    await patch(`/explanations/${record.id}/labels`, { labels });
     await reload();
   }
 

@@ -34,7 +34,7 @@ const details = (it) => card("Details",
 export function record(chosen, id) {
   const outcome = stack();
   const remove = async () => {
-    if (confirm("Erase this record, the other turns of its conversation, and every copy of its prompt in datasets?")) {
+    if (confirm("Erase this record, the other turns of its conversation, and its copies in datasets?")) {
       await erase(`/explanations/${id}`);
       go("/records");
     }

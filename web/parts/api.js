@@ -51,7 +51,7 @@ export function withQuery(path, query) {
 
 export const get = async (path, query = {}) => (await call("GET", withQuery(path, query))).json();
 export const erase = async (path) => (await call("DELETE", path)).json();
-export const put = async (path, body) => (await call("PUT", path, JSON.stringify(body))).json();
+export const patch = async (path, body) => (await call("PATCH", path, JSON.stringify(body))).json();
 export const post = async (path, body) =>
   (await call("POST", path, body instanceof Blob ? body : JSON.stringify(body))).json();
 

@@ -6,14 +6,14 @@ use crate::{
 };
 
 pub fn part(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
-    let has = |field: &str| !block.value[field].is_null();
     match block.kind() {
         "thinking" | "redacted_thinking" => {}
-        "text" if has("text") => {
-            let is_cited = block.value["citations"].as_array().is_some_and(|all| !all.is_empty());
+        "text" if block.has("text") => {
+            let is_cited =
+                block.get("citations").value.as_array().is_some_and(|all| !all.is_empty());
             reader.cited_text(&block.get("text"), is_cited)?;
         }
-        "tool_use" | "server_tool_use" | "mcp_tool_use" if has("name") => {
+        "tool_use" | "server_tool_use" | "mcp_tool_use" if block.has("name") => {
             let call = Call {
                 id: block.get("id").token(),
                 tool: block.get("name").label()?,
@@ -21,7 +21,7 @@ pub fn part(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
             };
             reader.call(call, &block.get("input"));
         }
-        kind if kind.ends_with("tool_result") && has("tool_use_id") => {
+        kind if kind.ends_with("tool_result") && block.has("tool_use_id") => {
             let read = |reader: &mut Reader| result(reader, &block.get("content"));
             reader.result(block.get("tool_use_id").token(), None, read)?;
         }

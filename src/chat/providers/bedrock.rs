@@ -48,9 +48,8 @@ fn document(reader: &mut Reader, block: &Node, attached: &Node) -> Result<(), Pr
     let source = attached.get("source");
     let name = attached.find(&["name"]);
     let Some(content) = source.find(&["text", "content"]) else {
-        let is_text =
-            matches!(attached.value["format"].as_str(), Some("txt" | "md" | "csv" | "html"));
-        match source.value["bytes"].as_str().filter(|_| is_text) {
+        let is_text = matches!(attached.string("format"), Some("txt" | "md" | "csv" | "html"));
+        match source.string("bytes").filter(|_| is_text) {
             Some(encoded) => reader.file(block, name, "text/plain", encoded),
             None => reader.skip(block),
         }

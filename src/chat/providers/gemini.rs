@@ -7,7 +7,7 @@ use crate::{
 
 pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
     let signature = part.find(&["thoughtSignature", "thought_signature"]);
-    if part.value["thought"] == true {
+    if part.get("thought").value == true {
         // Thinking is neither answer nor source.
     } else if let Some(function) = part.find(&["functionCall", "function_call"]) {
         let call = Call {
@@ -32,10 +32,10 @@ pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
     } else if let Some(blob) = part.find(&["inlineData", "inline_data"]) {
         let media_type =
             blob.find(&["mimeType", "mime_type"]).map(|it| it.text()).unwrap_or_default();
-        let data = blob.value["data"].as_str().unwrap_or_default();
+        let data = blob.string("data").unwrap_or_default();
         reader.file(part, blob.find(&["displayName", "display_name"]), &media_type, data);
     } else {
-        return Ok(signature.is_some() && part.value["text"].is_null());
+        return Ok(signature.is_some() && !part.has("text"));
     }
     Ok(true)
 }

@@ -9,7 +9,7 @@ pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
     match (part.kind(), part.find(&["content"])) {
         ("reasoning", _) => {}
         ("text", Some(text)) if text.value.is_string() => reader.text(&text)?,
-        ("tool_call", _) if part.value["name"].is_string() => {
+        ("tool_call", _) if part.string("name").is_some() => {
             let call = Call {
                 id: part.get("id").token(),
                 tool: part.get("name").label()?,

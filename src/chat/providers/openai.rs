@@ -9,7 +9,7 @@ use crate::{
 pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
     if matches!(part.kind(), "file" | "input_file") {
         let file = part.find(&["file"]).unwrap_or_else(|| part.clone());
-        let url = file.value["file_data"].as_str().and_then(|url| url.strip_prefix("data:"));
+        let url = file.string("file_data").and_then(|url| url.strip_prefix("data:"));
         let Some((media_type, data)) = url.and_then(|url| url.split_once(";base64,")) else {
             return Ok(false);
         };
@@ -43,7 +43,7 @@ pub fn calls(reader: &mut Reader, message: &Node) -> Result<(), Problem> {
 fn call(reader: &mut Reader, function: &Node, call: Call) -> Result<(), Problem> {
     let arguments =
         function.find(&["arguments", "input"]).unwrap_or_else(|| function.get("arguments"));
-    let text = match arguments.value {
+    let text = match arguments.whole() {
         // Top-level `messages` has always counted offsets within such arguments' compact JSON.
         value if value.is_object() && !reader.renames_roles => json::sorted(value).to_string(),
         _ => arguments.text(),

@@ -11,7 +11,6 @@ use crate::{
 };
 
 pub fn item(reader: &mut Reader, item: &Node, position: Option<usize>) -> Result<(), Problem> {
-    let has = |field: &str| !item.value[field].is_null();
     let call_id = item.find(&["call_id", "id"]).and_then(|id| id.token());
     let call = |reader: &mut Reader, tool, arguments: Node| {
         reader.continue_turn(position);
@@ -32,7 +31,7 @@ pub fn item(reader: &mut Reader, item: &Node, position: Option<usize>) -> Result
             reader.begin(result, position);
             reader.data(&item.find(&["error"]).unwrap_or_else(|| item.get("output")));
         }
-        "file_search_call" if has("results") => {
+        "file_search_call" if item.has("results") => {
             call(reader, Some("file_search".into()), item.get("queries"));
             reader.begin(result, position);
             for found in item.get("results").items()? {

@@ -8,6 +8,9 @@ use sha2::{Digest, Sha256};
 use super::{completion, found::Location, names::PROMPT};
 use crate::{chat::Fields, problem::Problem};
 
+/// OpenAI takes 50,000 requests in a batch, and Anthropic 100,000.
+const MOST_WAITING: usize = 250_000;
+
 /// A line waits for its other half in a nameless temporary file, so memory holds only where it is.
 #[derive(Default)]
 pub struct Batch {
@@ -47,6 +50,11 @@ impl Batch {
         half.retain(|name, _| {
             ["custom_id", "body", "params", "response", "result", "error"].contains(&name.as_str())
         });
+        if self.waiting.len() == MOST_WAITING && !self.waiting.contains_key(&id) {
+            return Ok(Some(Err(Problem::invalid(format!(
+                "{MOST_WAITING} Batch lines wait for their other half. Import one batch at a time."
+            )))));
+        }
         let spool = match &self.spool {
             Some(spool) => spool,
             None => self.spool.insert(tempfile::tempfile()?),

@@ -87,7 +87,15 @@ pub fn asked(name: &str, value: Value, outer: &mut Fields) -> Result<Asked, Prob
     let is_request = is_request(&value);
     match value {
         Value::Object(mut body) if is_request => {
-            lift(&mut body, &["model", "user", "metadata"], outer);
+            // They stay in the body too, in case the record has metadata of its own.
+            for (name, value) in ["user", "metadata"].map(|name| (name, body.get(name))) {
+                outer.extend(
+                    value
+                        .filter(|it| !it.is_null() && !outer.contains_key(name))
+                        .map(|it| (name.into(), it.clone())),
+                );
+            }
+            lift(&mut body, &["model"], outer);
             // Some tools keep these beside the request.
             if let Some(tools) = outer.remove("tools") {
                 body.entry("tools").or_insert(embedded(&tools).unwrap_or(tools));

@@ -9,8 +9,9 @@ use super::{
 };
 use crate::{
     chat::Fields,
-    data::metadata::{names_someone, without_decimals},
+    data::metadata::{Metadata, name_the_user, names_someone, without_decimals},
     problem::{Problem, abridge},
+    secrets::names_a_credential,
 };
 
 /// A longer string is content, and no label to find a record by.
@@ -69,11 +70,17 @@ pub fn describe(fields: &mut Fields, notes: &mut Vec<String>) -> Result<(), Prob
     for (name, id) in nested {
         metadata.entry(name).or_insert(id);
     }
-    for (name, value) in &mut metadata {
+    let mut labels = Metadata::new();
+    for (name, value) in metadata {
         let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-        *value = without_decimals(name, &text).into();
+        if names_a_credential(&name) {
+            notes.push(format!("`{}` names a credential, and is not stored.", abridge(&name)));
+        } else {
+            labels.insert(name.clone(), without_decimals(&name, &text).into());
+        }
     }
-    known.extend((!metadata.is_empty()).then(|| ("metadata".into(), metadata.into())));
+    name_the_user(&mut labels);
+    known.extend((!labels.is_empty()).then(|| ("metadata".into(), json!(labels))));
     fields.extend(known);
     Ok(())
 }
@@ -82,7 +89,9 @@ pub fn describe(fields: &mut Fields, notes: &mut Vec<String>) -> Result<(), Prob
 fn ids_within((name, value): (&String, &Value)) -> Vec<(String, Value)> {
     let is_a_body = ["request", "response", "metadata"].contains(&name.as_str());
     let inner = value.as_object().filter(|_| !is_a_body).into_iter().flatten();
-    let ids = inner.filter(|(key, id)| names_someone(key) && (id.is_string() || id.is_number()));
+    let ids = inner.filter(|(key, id)| {
+        name.len() <= LONGEST_LABEL && names_someone(key) && (id.is_string() || id.is_number())
+    });
     let names = |key: &str| [Some(format!("{name}.{key}")), (key == "id").then(|| name.clone())];
     ids.flat_map(|(key, id)| names(key).into_iter().flatten().map(|name| (name, id.clone())))
         .collect()

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::problem::{Problem, abridge};
+use crate::{
+    problem::{Problem, abridge},
+    size,
+};
 
 /// The list or object that a string spells, even through a second layer of quoting.
 pub fn embedded(value: &Value) -> Option<Value> {
@@ -13,7 +16,8 @@ pub fn embedded(value: &Value) -> Option<Value> {
     if text.starts_with("\"[") || text.starts_with("\"{") {
         return embedded(&text.parse().ok()?);
     }
-    if !text.starts_with(['[', '{']) {
+    // Its record was measured, but a second layer of quoting can hide its punctuation.
+    if !text.starts_with(['[', '{']) || size::check_text(text).is_err() {
         return None;
     }
     text.parse().or_else(|_| python_as_json(text).parse()).ok()

@@ -3,19 +3,22 @@
 use serde_json::{Value, json};
 
 use super::{completion, embedded::parsed, names::PROMPT};
-use crate::{chat::Fields, problem::Problem};
+use crate::{
+    chat::{Fields, sender::label},
+    problem::Problem,
+};
 
 /// LangSmith's run types and Langfuse's observation types that are no call to an LLM.
 const NO_CALLS: [&str; 8] =
     ["tool", "retriever", "embedding", "prompt", "parser", "event", "guardrail", "evaluator"];
 
+/// Where a trace of LangSmith's or Langfuse's has its steps.
+pub const STEPS: [&str; 2] = ["child_runs", "observations"];
+
 /// The records within this one, which stand for it. `None` if it wraps none.
-pub fn nested(fields: &mut Fields) -> Option<Vec<Fields>> {
+pub fn nested(fields: &mut Fields) -> Option<impl Iterator<Item = Fields> + use<>> {
     let is_list = |value: &Value| value[0].is_object();
-    // A trace of LangSmith's or Langfuse's.
-    let steps = ["child_runs", "observations"]
-        .into_iter()
-        .find(|name| fields.get(*name).is_some_and(is_list));
+    let steps = STEPS.into_iter().find(|name| fields.get(*name).is_some_and(is_list));
     let list = match steps {
         Some(name) => fields.remove(name)?,
         None if PROMPT.is_in(fields) => return None,
@@ -29,16 +32,16 @@ pub fn nested(fields: &mut Fields) -> Option<Vec<Fields>> {
         }
     };
     let Value::Array(items) = list else { return None };
-    let record = |item: Value| {
-        let mut record: Fields = serde_json::from_value(item).unwrap_or_default();
-        for name in ["userId", "user_id", "sessionId", "session_id"] {
-            if let Some(value) = fields.get(name) {
-                record.entry(name).or_insert(value.clone());
-            }
+    let owners = ["userId", "user_id", "sessionId", "session_id"];
+    let owners = owners.map(|name| Some((name, label(fields.get(name)?)?)));
+    let record = move |item: Value| {
+        let mut record = if let Value::Object(record) = item { record } else { Fields::new() };
+        for (name, value) in owners.iter().flatten() {
+            record.entry(*name).or_insert(value.clone().into());
         }
         record
     };
-    Some(items.into_iter().map(record).collect())
+    Some(items.into_iter().map(record))
 }
 
 /// The kind of step that this record is of, if that is no call to an LLM.

@@ -122,15 +122,19 @@ fn the_importers_survive() {
     let seeds = Vec::from_iter(texts.map(String::into_bytes).chain([formats::WORKBOOK.into()]));
     fuzz(&seeds, |bytes| {
         let source = Source { name: None, reader: Box::new(Cursor::new(bytes)) };
-        let _ = read([Ok(source)], usize::MAX, &mut |place, found| {
-            assert!(place.line > 0);
-            if let Found::Pair(fields) = found
-                && let Ok((pair, _)) = Pair::read(fields)
-            {
-                let stored = Pair::parse_stored(&serde_json::to_string(&pair)?).unwrap();
-                assert_eq!(stored.numbering(), pair.numbering());
-            }
-            Ok(())
-        });
+        let _ = read(
+            [Ok(source)],
+            super::Limits { unpacked_bytes: usize::MAX, record_bytes: 1 << 20 },
+            &mut |place, found| {
+                assert!(place.line > 0);
+                if let Found::Pair(fields) = found
+                    && let Ok((pair, _)) = Pair::read(fields)
+                {
+                    let stored = Pair::parse_stored(&serde_json::to_string(&pair)?).unwrap();
+                    assert_eq!(stored.numbering(), pair.numbering());
+                }
+                Ok(())
+            },
+        );
     });
 }

@@ -17,6 +17,8 @@ mod stream;
 mod table;
 mod time;
 mod workbook;
+mod workbook_size;
+mod wrapper;
 
 use std::path::PathBuf;
 
@@ -24,7 +26,7 @@ use anyhow::{Result, ensure};
 
 use crate::{files, progress};
 
-pub use found::{Found, Location, Source};
+pub use found::{Found, Limits, Location, Source};
 pub use pair::pairs;
 pub use reader::{is_foreign_field, is_request_field, read};
 

@@ -1,5 +1,7 @@
 //! Turns one logged record into pairs, whatever it calls their parts.
 
+use std::iter;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -10,13 +12,22 @@ use super::{
     names::{HISTORY, PROMPT, RESPONSE, SYSTEM, simplified},
     retrieved,
 };
-use crate::{chat::Fields, problem::Problem};
+use crate::{
+    chat::Fields,
+    problem::{Code, Problem},
+    size,
+};
 
 /// Each answer gets a copy of the prompt. OpenAI's `n` has the same bound.
 const MOST_ANSWERS: usize = 128;
+/// What the further copies may come to.
+const MOST_COPIED_BYTES: usize = 32 << 20;
 
-/// One pair for each answer. Fields that are neither a part of it nor a label stay as they were.
-pub fn pairs(mut fields: Fields, notes: &mut Vec<String>) -> Result<Vec<Fields>, Problem> {
+pub type Pairs = Box<dyn Iterator<Item = Fields>>;
+
+/// One pair for each answer, made when it is wanted. Fields that are neither a part of it nor a
+/// label stay as they were.
+pub fn pairs(mut fields: Fields, notes: &mut Vec<String>) -> Result<Pairs, Problem> {
     let (name, prompt) = PROMPT.take(&mut fields)?.ok_or_else(|| missing(&fields))?;
     if name != "prompt" {
         fields.remove("top_k"); // Here it is the LLM's setting, not ours.
@@ -35,18 +46,25 @@ pub fn pairs(mut fields: Fields, notes: &mut Vec<String>) -> Result<Vec<Fields>,
     let prompt = whole_prompt(asked, &mut fields)?;
     describe(&mut fields, notes)?;
     fields.extend(prompt);
-    if answers.is_empty() {
-        return Ok(vec![fields]);
+    let copies = answers.len().saturating_sub(1);
+    let bytes = fields.iter().map(|(name, value)| name.len() + size::bytes_held(value));
+    if copies * bytes.sum::<usize>() > MOST_COPIED_BYTES {
+        let detail = format!(
+            "A copy of its prompt for each answer would be over the limit of {MOST_COPIED_BYTES} bytes. Send fewer answers."
+        );
+        return Err(Problem::new(Code::LimitExceeded, detail));
     }
-    let pair = |answer: Value| {
-        let mut pair = fields.clone();
+    if answers.is_empty() {
+        return Ok(Box::new(iter::once(fields)));
+    }
+    let pair = |(mut pair, answer): (Fields, Value)| {
         // A blank response stays beside a chat, or an earlier turn would be taken for it.
         if !is_blank(&answer) || pair.contains_key("request") {
             pair.insert("response".into(), answer);
         }
         pair
     };
-    Ok(answers.into_iter().map(pair).collect())
+    Ok(Box::new(iter::repeat_n(fields, answers.len()).zip(answers).map(pair)))
 }
 
 fn missing(fields: &Fields) -> Problem {

@@ -14,39 +14,47 @@ use super::{
     describe::is_built_in,
     detect::{Layout, detect},
     exports,
-    found::{Found, Location, Source},
+    found::{Found, Limits, Location, Source},
     frameworks,
     names::{PROMPT, RESPONSE},
     pair,
-    spans::{self, Events},
-    table, workbook,
+    spans::{self, Ancestry, Events},
+    table, workbook, wrapper,
 };
 use crate::{
     chat::{Fields, is_event_stream},
+    data::Metadata,
     files,
-    problem::{Code, Problem, parse_object},
+    problem::{Code, Problem},
+    size,
 };
 
 const MOST_NOTES: usize = 20;
 
-/// Streams `sources`, which count as one log. One that is gzipped may unpack to `most_bytes`. Fails
-/// if a whole file cannot be read, or `emit` does.
+/// Streams `sources`, which count as one log. Fails if a whole file cannot be read, or `emit` does.
 pub fn read(
     sources: impl IntoIterator<Item = Result<Source>>,
-    most_bytes: usize,
+    limits: Limits,
     emit: &mut dyn FnMut(Location, Found) -> Result<()>,
 ) -> Result<()> {
     let mut reader = Reader {
         emit,
+        limits,
+        ancestry: Ancestry::default(),
         batch: Batch::default(),
         events: Events::default(),
         noted: HashSet::new(),
         request: None,
     };
     for source in sources {
-        reader.source(source?, most_bytes)?;
+        let read = source.and_then(|source| reader.source(source));
+        if read.is_err() {
+            reader.release_calls(true)?;
+        }
+        read?;
         reader.give_up_waiting()?;
     }
+    reader.release_calls(true)?;
     if reader.events.unanswered() > 0 {
         let note = format!(
             "{} call(s) have message events but no `gen_ai.choice`, and are skipped.",
@@ -62,6 +70,8 @@ pub fn read(
 
 struct Reader<'a> {
     emit: &'a mut dyn FnMut(Location, Found) -> Result<()>,
+    limits: Limits,
+    ancestry: Ancestry,
     batch: Batch,
     events: Events,
     noted: HashSet<String>,
@@ -70,7 +80,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn source(&mut self, Source { name, reader }: Source, most_bytes: usize) -> Result<()> {
+    fn source(&mut self, Source { name, reader }: Source) -> Result<()> {
         let place = |line| Location { file: name.clone(), line };
         let within = |Problem { code, detail, .. }| match &name {
             Some(name) => Problem::new(code, format!("{name}: {detail}")),
@@ -83,9 +93,12 @@ impl Reader<'_> {
         };
         let (mut start, mut reader) = files::peek(reader).map_err(unreadable)?;
         if start.starts_with(b"\x1f\x8b") {
-            (start, reader) =
-                files::peek(files::gunzipped(reader, most_bytes, "--max-upload-bytes"))
-                    .map_err(unreadable)?;
+            (start, reader) = files::peek(files::gunzipped(
+                reader,
+                self.limits.unpacked_bytes,
+                "--max-upload-bytes",
+            ))
+            .map_err(unreadable)?;
         }
         if start == b"PK\x03\x04" {
             return self.workbook(name.as_deref(), reader).map_err(|error| {
@@ -103,7 +116,9 @@ impl Reader<'_> {
             Layout::Json => {
                 for record in files::records(Cursor::new(head).chain(text)) {
                     let record = record.map_err(unreadable)?;
-                    self.record(place(record.line), parse_object(record.json.as_bytes()), true)?;
+                    wrapper::records(&record.json, self.limits, &mut |fields| {
+                        self.record(place(record.line), fields, true)
+                    })?;
                 }
             }
             Layout::Table(header) => {
@@ -111,9 +126,9 @@ impl Reader<'_> {
                     |cause| Problem::invalid(format!("{}: {cause}", place(header.line)));
                 header.check().map_err(ambiguous)?;
                 let text = Cursor::new(head.split_off(header.end)).chain(text);
-                for row in table::rows(header, text) {
+                for row in table::rows(header, text, self.limits) {
                     let (line, fields) = row.map_err(unreadable)?;
-                    self.record(place(line), fields, false)?;
+                    self.record(place(line), measured(fields), false)?;
                 }
             }
         }
@@ -125,8 +140,8 @@ impl Reader<'_> {
             file: name.map(|name| format!("{name}, sheet {sheet}").into()),
             line,
         };
-        let unread = workbook::rows(file, &mut |sheet, row, fields| {
-            self.record(place(sheet, row), fields, false)
+        let unread = workbook::rows(file, self.limits, &mut |sheet, row, fields| {
+            self.record(place(sheet, row), measured(fields), false)
         })?;
         unread.iter().try_for_each(|sheet| {
             self.note(
@@ -170,8 +185,8 @@ impl Reader<'_> {
             joined.map_or(Ok(()), |record| self.pairs(place, record, json))
         } else if spans::is_traced(&fields) {
             self.spans(&place, fields)
-        } else if let Some(records) = exports::nested(&mut fields) {
-            records.into_iter().try_for_each(|record| self.record(place.clone(), Ok(record), json))
+        } else if let Some(mut records) = exports::nested(&mut fields) {
+            records.try_for_each(|record| self.record(place.clone(), Ok(record), json))
         } else if let Some(kind) = exports::other_step(&fields) {
             self.note(
                 &place,
@@ -186,14 +201,20 @@ impl Reader<'_> {
     }
 
     fn spans(&mut self, place: &Location, fields: Fields) -> Result<()> {
-        for span in spans::within(fields) {
-            match self.events.gather(span).map(spans::call) {
-                Some(Some(call)) => self.pairs(place.clone(), call, false)?,
-                Some(None) => {
-                    self.note(place, "Spans that are no call to an LLM are skipped.".into())?
-                }
-                None => {}
+        spans::within(fields, &Metadata::new(), &mut |span| {
+            let Some(span) = self.events.gather(span)? else { return Ok(()) };
+            let parent = self.ancestry.add_span(&span);
+            match spans::call(span) {
+                Some(call) => self.ancestry.add_call((place.clone(), call), parent),
+                None => self.note(place, "Spans that are no call to an LLM are skipped.".into())?,
             }
+            self.release_calls(false)
+        })
+    }
+
+    fn release_calls(&mut self, is_the_end: bool) -> Result<()> {
+        while let Some((place, call)) = self.ancestry.next_call(is_the_end) {
+            self.pairs(place, call, false)?;
         }
         Ok(())
     }
@@ -212,13 +233,13 @@ impl Reader<'_> {
     ) -> Result<()> {
         let mut notes = Vec::new();
         let pairs = record.and_then(|mut fields| match json && is_ours(&fields) {
-            true => Ok(vec![fields]),
+            true => Ok(Box::new(std::iter::once(fields)) as pair::Pairs),
             false => exports::flatten(&mut fields).and_then(|()| pair::pairs(fields, &mut notes)),
         });
         notes.into_iter().try_for_each(|note| self.note(&place, note))?;
         match pairs {
-            Ok(pairs) => {
-                pairs.into_iter().try_for_each(|pair| (self.emit)(place.clone(), Found::Pair(pair)))
+            Ok(mut pairs) => {
+                pairs.try_for_each(|pair| (self.emit)(place.clone(), Found::Pair(pair)))
             }
             Err(problem) => (self.emit)(place, Found::Bad(problem)),
         }
@@ -230,6 +251,11 @@ impl Reader<'_> {
         }
         Ok(())
     }
+}
+
+/// A cell may hold JSON.
+fn measured(row: Result<Fields, Problem>) -> Result<Fields, Problem> {
+    row.and_then(|fields| size::check_values(&fields).map(|()| fields))
 }
 
 /// The fields of a request to /explain that other logs have too.

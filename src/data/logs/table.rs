@@ -1,68 +1,70 @@
 //! Streams the rows of a CSV or TSV file, each as its cells by column name.
 
-use std::io::{self, Read};
-
-use super::detect::Header;
-use crate::{
-    chat::Fields,
-    files::{LARGEST_RECORD, decode},
-    problem::Problem,
+use std::{
+    io::{self, BufRead},
+    iter::repeat_n,
 };
+
+use csv_core::ReadRecordResult;
+
+use super::{detect::Header, found::Limits};
+use crate::{chat::Fields, files::decode, problem::Problem};
+
+/// As in a spreadsheet.
+const MOST_CELLS: usize = 16_384;
+const BUFFER_BYTES: usize = 8 << 10;
 
 pub type NumberedRow = (usize, Result<Fields, Problem>);
 
 /// `text` starts after the header.
-pub fn rows(header: Header, text: impl Read) -> impl Iterator<Item = io::Result<NumberedRow>> {
-    let mut builder = csv::ReaderBuilder::new();
-    builder.delimiter(header.delimiter).has_headers(false).flexible(true);
-    let reader = builder.from_reader(Recording { text, raw: Vec::new(), line: header.line + 1 });
-    let mut table = Table { header, reader };
+pub fn rows(
+    header: Header,
+    text: impl BufRead,
+    limits: Limits,
+) -> impl Iterator<Item = io::Result<NumberedRow>> {
+    let parser = csv_core::ReaderBuilder::new().delimiter(header.delimiter).build();
+    let mut table = Table { line: header.line + 1, header, text, parser, limits };
     std::iter::from_fn(move || table.row().transpose())
-}
-
-/// Keeps what the parser has read. It forgives stray quotes in silence, so they are checked here.
-struct Recording<R> {
-    text: R,
-    raw: Vec<u8>,
-    /// The line on which `raw` starts.
-    line: usize,
-}
-
-impl<R: Read> Read for Recording<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.raw.len() > LARGEST_RECORD {
-            return Err(io::Error::other(format!(
-                "the row on line {} is over {LARGEST_RECORD} bytes; a quote may be left open",
-                self.line
-            )));
-        }
-        self.text.read(buffer).inspect(|&read| self.raw.extend(&buffer[..read]))
-    }
 }
 
 struct Table<R> {
     header: Header,
-    reader: csv::Reader<Recording<R>>,
+    text: R,
+    parser: csv_core::Reader,
+    limits: Limits,
+    /// The line that is read next.
+    line: usize,
 }
 
-impl<R: Read> Table<R> {
+/// Of a row that is over a limit, only the start.
+#[derive(Default)]
+struct Row {
+    /// As it was written. The parser forgives stray quotes in silence, so they are checked here.
+    raw: Vec<u8>,
+    /// Its cells end to end, and where each ends.
+    text: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl<R: BufRead> Table<R> {
     fn row(&mut self) -> io::Result<Option<NumberedRow>> {
-        let mut record = csv::ByteRecord::new();
         loop {
-            let start = self.reader.position().byte();
-            match self.reader.read_byte_record(&mut record).map_err(csv::Error::into_kind) {
-                Ok(true) => {}
-                Ok(false) => return Ok(None),
-                Err(csv::ErrorKind::Io(error)) => return Err(error),
-                Err(other) => return Err(io::Error::other(format!("{other:?}"))),
+            let start = self.line;
+            let Some(row) = self.read()? else { return Ok(None) };
+            let blank_lines = row.raw.iter().take_while(|&&byte| byte == b'\n').count();
+            let line = start + blank_lines;
+            if row.ends.len() > MOST_CELLS {
+                let detail = format!("The row is over the limit of {MOST_CELLS} cells.");
+                return Ok(Some((line, Err(Problem::invalid(detail)))));
             }
-            let length = (self.reader.position().byte() - start) as usize;
-            let recording = self.reader.get_mut();
-            let raw: Vec<u8> = recording.raw.drain(..length).collect();
-            let blank_lines = raw.iter().take_while(|&&byte| byte == b'\n').count();
-            let line = recording.line + blank_lines;
-            recording.line += raw.iter().filter(|&&byte| byte == b'\n').count();
-            let raw = &raw[blank_lines..];
+            if let Err(Problem { code, detail, .. }) = self.limits.check_record(row.raw.len()) {
+                let last = (self.line - 1).max(line);
+                let detail = format!("{detail} It runs to line {last}; a quote may be left open.");
+                return Ok(Some((line, Err(Problem::new(code, detail)))));
+            }
+            let starts = [0].iter().chain(&row.ends);
+            let record = Vec::from_iter(starts.zip(&row.ends).map(|(&a, &b)| &row.text[a..b]));
+            let raw = &row.raw[blank_lines..];
             match self.cells(&record, raw.strip_suffix(b"\n").unwrap_or(raw), line) {
                 Ok(cells) if self.header.is_furniture(&cells) => {}
                 cells => return Ok(Some((line, cells.and_then(|cells| self.header.named(cells))))),
@@ -70,22 +72,41 @@ impl<R: Read> Table<R> {
         }
     }
 
-    fn cells(
-        &self,
-        record: &csv::ByteRecord,
-        raw: &[u8],
-        line: usize,
-    ) -> Result<Vec<String>, Problem> {
+    /// A row that is too large is still read to its end, so that it spoils no other.
+    fn read(&mut self) -> io::Result<Option<Row>> {
+        let mut row = Row::default();
+        let mut text = [0; BUFFER_BYTES];
+        let mut ends = [0; 64];
+        loop {
+            let input = self.text.fill_buf()?;
+            let (result, read, written, ended) =
+                self.parser.read_record(input, &mut text, &mut ends);
+            if row.raw.len() <= self.limits.record_bytes && row.ends.len() <= MOST_CELLS {
+                row.raw.extend(&input[..read]);
+                row.text.extend(&text[..written]);
+                row.ends.extend(&ends[..ended]);
+            }
+            self.line += input[..read].iter().filter(|&&byte| byte == b'\n').count();
+            self.text.consume(read);
+            match result {
+                ReadRecordResult::Record => return Ok(Some(row)),
+                ReadRecordResult::End => return Ok(None),
+                _ => {}
+            }
+        }
+    }
+
+    fn cells(&self, record: &[&[u8]], raw: &[u8], line: usize) -> Result<Vec<String>, Problem> {
         let text = |cell: &[u8]| {
             let cell = decode(cell);
             cell.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\x1a".contains(c)).to_owned()
         };
         if is_quoted_properly(record, raw) {
-            return Ok(record.iter().map(text).collect());
+            return Ok(record.iter().copied().map(text).collect());
         }
         // Many writers of TSV never quote, so a cell may simply start with a quotation.
         let plain: Vec<String> =
-            raw.split(|&byte| byte == self.header.delimiter).map(text).collect();
+            raw.split(|&byte| byte == self.header.delimiter).take(MOST_CELLS).map(text).collect();
         let more_lines = raw.trim_ascii_end().iter().filter(|&&byte| byte == b'\n').count();
         let balanced = |cell: &String| cell.matches('"').count().is_multiple_of(2);
         if more_lines == 0 && plain.len() == self.header.names.len() && plain.iter().all(balanced) {
@@ -100,12 +121,12 @@ impl<R: Read> Table<R> {
 }
 
 /// Whether each cell that starts with a quote ends with it, with those inside doubled (RFC 4180).
-fn is_quoted_properly(record: &csv::ByteRecord, mut raw: &[u8]) -> bool {
+fn is_quoted_properly(record: &[&[u8]], mut raw: &[u8]) -> bool {
     record.iter().all(|cell| {
         let written = match raw.first() {
             Some(b'"') => {
-                let pieces: Vec<&[u8]> = cell.split(|&byte| byte == b'"').collect();
-                [b"\"", &pieces.join(&b"\"\""[..])[..], b"\""].concat()
+                let doubled = cell.iter().flat_map(|&it| repeat_n(it, 1 + usize::from(it == b'"')));
+                [b'"'].into_iter().chain(doubled).chain([b'"']).collect()
             }
             _ => cell.to_vec(),
         };

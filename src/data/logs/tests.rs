@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 pub mod formats;
+mod sizes;
 
 use super::{
     found::{Found, Source},
@@ -16,18 +17,22 @@ fn found(files: &[&[u8]]) -> Result<Vec<Value>, String> {
     let source =
         |file: &&[u8]| Ok(Source { name: None, reader: Box::new(Cursor::new(file.to_vec())) });
     let mut all = Vec::new();
-    let result = read(files.iter().map(source), 1 << 20, &mut |place, found| {
-        all.push(match found {
-            Found::Pair(fields) if fields.contains_key("top_k") => fields.into(),
-            Found::Pair(fields) => match crate::data::Pair::read(fields) {
-                Ok((pair, _)) => json!(pair),
-                Err(problem) => json!([place.line, problem.detail]),
-            },
-            Found::Bad(problem) => json!([place.line, problem.detail]),
-            Found::Note(note) => json!([place.line, note]),
-        });
-        Ok(())
-    });
+    let result = read(
+        files.iter().map(source),
+        super::Limits { unpacked_bytes: 1 << 20, record_bytes: 1 << 16 },
+        &mut |place, found| {
+            all.push(match found {
+                Found::Pair(fields) if fields.contains_key("top_k") => fields.into(),
+                Found::Pair(fields) => match crate::data::Pair::read(fields) {
+                    Ok((pair, _)) => json!(pair),
+                    Err(problem) => json!([place.line, problem.detail]),
+                },
+                Found::Bad(problem) => json!([place.line, problem.detail]),
+                Found::Note(note) => json!([place.line, note]),
+            });
+            Ok(())
+        },
+    );
     result.map(|()| all).map_err(|error| error.to_string())
 }
 

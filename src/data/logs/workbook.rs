@@ -1,19 +1,20 @@
 //! Streams the rows of an Excel workbook's sheets.
 
-use std::io::{self, Cursor, Read};
+use std::{
+    fs::File,
+    io::{BufReader, Read},
+};
 
 use anyhow::Result;
 use calamine::{Data, DataType, Reader, Xlsx};
-use zip::ZipArchive;
 
-use super::detect::{Header, LINES_SEARCHED};
-use crate::{
-    chat::Fields,
-    problem::{Code, Problem},
+use super::{
+    detect::{Header, LINES_SEARCHED},
+    found::Limits,
+    workbook_size::{self, LARGEST, too_large, unreadable},
 };
+use crate::{chat::Fields, problem::Problem};
 
-/// Its table of strings is held in memory, so it may unpack to no more than this.
-const LARGEST: u64 = 256 << 20;
 const MOST_COLUMNS: usize = 1024;
 
 type Row = Result<Fields, Problem>;
@@ -22,27 +23,34 @@ type Row = Result<Fields, Problem>;
 /// of the sheets that have cells but no header.
 pub fn rows(
     file: impl Read,
+    limits: Limits,
     emit: &mut dyn FnMut(&str, usize, Row) -> Result<()>,
 ) -> Result<Vec<String>> {
-    let mut book = open(file)?;
+    let mut book = open(file, limits)?;
     let mut unread = Vec::new();
+    let mut budget = LARGEST as usize * 4;
     for name in book.sheet_names() {
         let mut cells = book.worksheet_cells_reader(&name).map_err(unreadable)?;
         let mut sheet = Sheet::default();
-        let mut budget = LARGEST as usize * 4;
         let mut next = cells.next_cell().map_err(unreadable)?;
         while let Some(row) = next.as_ref().map(|cell| cell.get_position().0) {
             let mut texts = Vec::new();
+            let mut bytes = 0;
             while let Some(cell) = next.take_if(|cell| cell.get_position().0 == row) {
                 let column = (cell.get_position().1 as usize).min(MOST_COLUMNS);
                 let text = text(cell.get_value().clone().into());
                 // One long string may be shared by any number of cells.
                 budget = budget.checked_sub(text.len()).ok_or_else(too_large)?;
-                texts.resize(texts.len().max(column + 1), String::new());
-                texts[column] = text;
+                bytes += text.len();
+                if bytes <= limits.record_bytes {
+                    texts.resize(texts.len().max(column + 1), String::new());
+                    texts[column] = text;
+                }
                 next = cells.next_cell().map_err(unreadable)?;
             }
-            if let Some(fields) = sheet.read(texts)? {
+            if let Err(problem) = limits.check_record(bytes) {
+                emit(&name, row as usize + 1, Err(problem))?;
+            } else if let Some(fields) = sheet.read(texts)? {
                 emit(&name, row as usize + 1, fields)?;
             }
         }
@@ -77,19 +85,8 @@ impl Sheet {
     }
 }
 
-fn open(file: impl Read) -> Result<Xlsx<Cursor<Vec<u8>>>> {
-    let mut bytes = Vec::new();
-    file.take(LARGEST + 1).read_to_end(&mut bytes)?;
-    let mut room =
-        LARGEST.checked_sub(bytes.len() as u64).map(|_| LARGEST).ok_or_else(too_large)?;
-    // The sizes that an archive states may be false, so it is unpacked once to count.
-    let mut archive = ZipArchive::new(Cursor::new(&bytes)).map_err(unreadable)?;
-    for index in 0..archive.len() {
-        let entry = archive.by_index(index).map_err(unreadable)?;
-        let size = io::copy(&mut entry.take(room + 1), &mut io::sink()).map_err(unreadable)?;
-        room = room.checked_sub(size).ok_or_else(too_large)?;
-    }
-    Ok(Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?)
+fn open(file: impl Read, limits: Limits) -> Result<Xlsx<BufReader<File>>> {
+    Ok(Xlsx::new(BufReader::new(workbook_size::spooled(file, limits)?)).map_err(unreadable)?)
 }
 
 fn text(cell: Data) -> String {
@@ -97,17 +94,4 @@ fn text(cell: Data) -> String {
         Some(time) => time.format("%Y-%m-%dT%H:%M:%S").to_string(),
         None => cell.to_string().trim().replace("\r\n", "\n"),
     }
-}
-
-fn unreadable(error: impl std::fmt::Display) -> Problem {
-    Problem::invalid(format!(
-        "This zip archive is no workbook that esci can read ({error}). Unpack it, or save it as CSV."
-    ))
-}
-
-fn too_large() -> Problem {
-    Problem::new(
-        Code::LimitExceeded,
-        format!("The workbook unpacks to over {LARGEST} bytes. Save it as CSV."),
-    )
 }

@@ -50,7 +50,7 @@ impl Prune {
     pub async fn run(&self, attempt: &Attempt<'_>) -> Result<()> {
         // A third of the calls is kept for trying the sentences together.
         let first = attempt.session(Budget { calls: self.budget.calls * 2 / 3, ..self.budget })?;
-        let mut pairs = pairs::all(attempt.database, &self.dataset).await?;
+        let mut pairs = pairs::distinct(attempt.database, &self.dataset).await?;
         pairs.retain(|it| {
             it.pair.details.llm.as_ref().is_none_or(|name| first.upstream.goes_by(name))
         });

@@ -1,9 +1,6 @@
 //! The models that are part of the binary.
 
-use std::sync::{
-    LazyLock,
-    atomic::{AtomicBool, Ordering},
-};
+use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
 
@@ -21,8 +18,6 @@ macro_rules! embedded {
     };
 }
 
-static ENGLISH_ONLY: AtomicBool = AtomicBool::new(false);
-
 impl Bundle {
     /// `default` is the first. A name's newest version comes before those that were released earlier.
     pub fn all_built_in() -> Result<Vec<&'static Self>> {
@@ -36,12 +31,7 @@ impl Bundle {
             ])
         });
         let all = ALL.as_ref().map_err(|error| anyhow!("a built-in model: {error:#}"))?;
-        Ok(all.iter().skip(ENGLISH_ONLY.load(Ordering::Relaxed).into()).collect())
-    }
-
-    /// For a process that cannot get the multilingual encoder: `default` is then its earlier version.
-    pub fn withdraw_newest_default() {
-        ENGLISH_ONLY.store(true, Ordering::Relaxed);
+        Ok(all.iter().collect())
     }
 
     /// `default`.

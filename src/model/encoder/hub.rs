@@ -85,9 +85,15 @@ impl EncoderSource {
     pub fn read(&self, file: &str, folder: Option<&Path>) -> Result<Vec<u8>> {
         let path = self.path(file, folder)?;
         if folder.is_some() {
-            let bytes =
-                fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-            return self.verified(file, bytes).with_context(|| path.display().to_string());
+            let bytes = fs::read(&path).map_err(Into::into);
+            return bytes.and_then(|bytes| self.verified(file, bytes)).with_context(|| {
+                format!(
+                    "cannot use {}. Put {file} of {}, at revision {}, there, or leave out --encoder-dir to download it",
+                    path.display(),
+                    self.repository,
+                    self.revision
+                )
+            });
         }
         // A damaged copy is fetched again.
         if let Some(bytes) = fs::read(&path).ok().and_then(|bytes| self.verified(file, bytes).ok())
@@ -96,8 +102,9 @@ impl EncoderSource {
         }
         let bytes = self.download(file).with_context(|| {
             format!(
-                "cannot download {file} of {}. Without a network, pass --encoder-dir a folder that holds {}",
+                "cannot download {file} of {}. Without a network, pass --encoder-dir a folder whose subfolder {} holds {}",
                 self.repository,
+                self.name(),
                 self.checksums.keys().cloned().collect::<Vec<_>>().join(", ")
             )
         })?;

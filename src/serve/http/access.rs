@@ -100,7 +100,7 @@ impl Access {
                 .map(HeaderName::from_static);
         let layer = CorsLayer::new()
             .allow_origin(self.origins.clone())
-            .allow_methods([Method::GET, Method::POST, Method::PUT, Method::DELETE])
+            .allow_methods([Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE])
             .allow_headers([AUTHORIZATION, CONTENT_TYPE, api_key, once, id.clone(), trace, state])
             .expose_headers([RETRY_AFTER, CONTENT_DISPOSITION, id])
             .max_age(Duration::from_mins(10));

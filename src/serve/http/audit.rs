@@ -37,7 +37,7 @@ pub async fn get_explanation(Db(database): Db, Path(id): Path<String>) -> Result
 
 /// Erase a record
 ///
-/// Every pair with its prompt goes too, from all datasets, with its groundings and cached replies.
+/// Its copies go too, from all datasets, with their groundings and cached replies.
 #[utoipa::path(delete, path = "/explanations/{id}", tag = "audit", responses(
     (status = 200, description = "What was erased", body = Erased),
     (status = 404, description = "No such record"),

@@ -1,7 +1,7 @@
 //! JSON in and out. Bodies run to megabytes, so both directions leave tokio's threads.
 
 use axum::{
-    body::to_bytes,
+    body::{Body, to_bytes},
     extract::{FromRequest, Request},
     http::header::CONTENT_TYPE,
     response::{IntoResponse, Response},
@@ -11,6 +11,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     blocking,
     problem::{Problem, parse_object},
+    serve::traces::Pieces,
     size,
 };
 
@@ -53,4 +54,9 @@ fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Problem> {
 pub async fn reply(value: impl Serialize + Send + 'static) -> Result<Response, Problem> {
     let json = blocking::run(move || serde_json::to_vec(&value).map_err(Problem::internal)).await?;
     Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
+}
+
+/// It breaks off if a piece fails.
+pub fn streamed(json: Pieces) -> Response {
+    ([(CONTENT_TYPE, "application/json")], Body::from_stream(json)).into_response()
 }

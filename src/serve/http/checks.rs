@@ -11,7 +11,7 @@ use crate::{
     store::{
         Result,
         audit::{
-            checks::{self, Correction},
+            corrections::{self, Correction, LabelChange},
             records::Record,
         },
         jobs::listing::Job,
@@ -36,6 +36,12 @@ pub struct VerifyRequest {
 pub struct Corrections {
     /// They replace the record's earlier ones.
     labels: Vec<Correction>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LabelChanges {
+    labels: Vec<LabelChange>,
 }
 
 /// Check an explanation against the LLM
@@ -70,5 +76,19 @@ pub async fn label_explanation(
     Path(id): Path<String>,
     Object(given): Object<Corrections>,
 ) -> Result<Response> {
-    reply(checks::correct(&database, parse_id(&id)?, given.labels).await?).await
+    reply(corrections::replace(&database, parse_id(&id)?, given.labels).await?).await
+}
+
+/// Change the true sources of some targets, and leave the others' as they are
+#[utoipa::path(patch, path = "/explanations/{id}/labels", tag = "audit", request_body = LabelChanges, responses(
+    (status = 200, description = "The record, with its labels", body = Record),
+    (status = 404, description = "No such record"),
+    (status = 409, description = "A label is no longer as `was` has it"),
+))]
+pub async fn change_labels(
+    Db(database): Db,
+    Path(id): Path<String>,
+    Object(given): Object<LabelChanges>,
+) -> Result<Response> {
+    reply(corrections::change(&database, parse_id(&id)?, given.labels).await?).await
 }

@@ -18,7 +18,7 @@ use utoipa::{
 
 use super::keys::Caller;
 use crate::{
-    data::Metadata,
+    data::{Metadata, metadata::check_filter},
     problem::{Code, Problem, abridge},
     serve::service::Service,
     store::{Database, audit::filter::Filter},
@@ -38,7 +38,11 @@ impl FromRequestParts<Arc<Service>> for Db {
             )
         };
         let database = service.database.clone().ok_or_else(absent)?;
-        database.require_up().map(|()| Self(database))
+        database.require_up()?;
+        // Until then, what an earlier release stored may still hold secrets.
+        let starting = "The server is still starting. Retry once /ready answers 200.";
+        service.ready.get().ok_or_else(|| Problem::new(Code::NotReady, starting))?;
+        Ok(Self(database))
     }
 }
 
@@ -52,6 +56,17 @@ impl<S: Sync> FromRequestParts<S> for IdempotencyKey {
         let key = parts.headers.get("idempotency-key").filter(|key| !key.is_empty());
         let caller = parts.extensions.get::<Caller>().map_or(&[][..], |it| &it.0);
         Ok(Self(key.map(|key| Sha256::digest([caller, key.as_bytes()].concat()).into())))
+    }
+}
+
+/// A digest of the caller's API key, to store. `None` on a server with no keys.
+pub struct Sender(pub Option<[u8; 32]>);
+
+impl<S: Sync> FromRequestParts<S> for Sender {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Ok(Self(parts.extensions.get::<Caller>().map(|it| Sha256::digest(it.0).into())))
     }
 }
 
@@ -119,7 +134,7 @@ impl Parameters {
                 )));
             }
         }
-        Ok(metadata)
+        check_filter(&metadata).map(|()| metadata)
     }
 
     pub fn finish(self) -> Result<(), Problem> {

@@ -13,7 +13,7 @@ use futures_util::{Stream, StreamExt, stream};
 use prometheus::IntGauge;
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::otlp;
+use super::{arriving::Arriving, otlp};
 use crate::{
     duration,
     metrics::METRICS,
@@ -22,7 +22,12 @@ use crate::{
 
 /// A request takes one more place in the queue for each this many bytes, up to half of them all.
 const BYTES_PER_PLACE: usize = 16 << 10;
-/// Places for exports to /v1/traces. One may unpack to hundreds of megabytes.
+/// The last quarter of the queue is for requests that need at most this many.
+const FEW_PLACES: usize = 4;
+/// Bodies that are still arriving may hold as much as this many of the largest.
+const ARRIVING_BODIES: usize = 16;
+const ARRIVING_EXPORTS: usize = 2;
+/// Places for exports to /v1/traces. Each may unpack to --max-otlp-bytes.
 const EXPORT_PLACES: usize = 8;
 const EXPORT_BYTES_PER_PLACE: usize = 8 << 20;
 /// Their work grows with the data, and has a limit of its own or none.
@@ -59,6 +64,7 @@ pub struct Load {
 }
 
 struct Door {
+    arriving: Arriving,
     queue: Semaphore,
     places: usize,
     bytes_per_place: usize,
@@ -71,25 +77,6 @@ struct Door {
 /// Places in the queue, which are given back when this is dropped.
 struct Places<'a>(&'a Door, usize);
 
-impl Places<'_> {
-    /// The last quarter of the queue is for requests that need one place. A refusal frees all that
-    /// this one held.
-    fn grow_to(&mut self, count: usize) -> bool {
-        let is_small = count <= 1;
-        let more = count.saturating_sub(self.1);
-        let kept_free = if is_small || more == 0 { 0 } else { self.0.places / 4 };
-        let granted = self.0.queue.available_permits() >= more + kept_free
-            && self.0.queue.try_acquire_many(more as u32).map(|permit| permit.forget()).is_ok();
-        if granted {
-            self.1 += more;
-            self.0.gauge.inspect(|gauge| gauge.add(more as i64));
-        } else {
-            *self = Places(self.0, 0);
-        }
-        granted
-    }
-}
-
 impl Drop for Places<'_> {
     fn drop(&mut self) {
         self.0.queue.add_permits(self.1);
@@ -101,6 +88,7 @@ impl Load {
     pub fn new(options: LoadOptions, max_body_bytes: usize, max_otlp_bytes: usize) -> Self {
         let places = options.queue.get().into();
         let explain = Door {
+            arriving: Arriving::new(max_body_bytes.saturating_mul(ARRIVING_BODIES)),
             queue: Semaphore::new(places),
             places,
             bytes_per_place: BYTES_PER_PLACE,
@@ -109,6 +97,7 @@ impl Load {
             gauge: Some(&METRICS.queue_places),
         };
         let otlp = Door {
+            arriving: Arriving::new(max_otlp_bytes.saturating_mul(ARRIVING_EXPORTS)),
             queue: Semaphore::new(EXPORT_PLACES),
             places: EXPORT_PLACES,
             bytes_per_place: EXPORT_BYTES_PER_PLACE,
@@ -121,49 +110,50 @@ impl Load {
 }
 
 impl Door {
-    /// A request's last place is taken only once it has arrived, so slow clients cannot fill the
-    /// queue. A refused body is still read, or its sender would get a reset and not the refusal.
-    async fn read(
-        &self,
-        body: Body,
-        mut places: Option<&mut Places<'_>>,
-    ) -> Result<Vec<u8>, Problem> {
+    /// A refused body is still read, or its sender would get a reset and not the refusal.
+    async fn read(&self, body: Body) -> Result<Vec<u8>, Problem> {
         let mut chunks = body.into_data_stream();
+        let arrival = self.arriving.begin();
         let mut size = 0;
-        let mut kept = Ok(Vec::new());
-        let mut has_room = |size: usize, last: usize| {
-            let wanted = (size / self.bytes_per_place).min(self.places / 2) + last;
-            places.as_mut().is_none_or(|places| places.grow_to(wanted))
-        };
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|error| {
                 Problem::new(Code::BadRequest, format!("Cannot read the body: {error}."))
             })?;
             size += chunk.len();
-            match &mut kept {
-                _ if size > self.max_bytes => kept = Err(Code::BodyTooLarge),
-                Ok(bytes) if has_room(size, 0) => bytes.extend_from_slice(&chunk),
-                _ => kept = Err(Code::Overloaded),
+            if size > self.max_bytes {
+                arrival.take();
             }
+            arrival.add(&chunk);
             if size / 16 > self.max_bytes {
                 break;
             }
         }
-        match kept {
-            Ok(bytes) if has_room(size, 1) => Ok(bytes),
-            Err(Code::BodyTooLarge) => Err(Problem::new(
-                Code::BodyTooLarge,
-                format!(
-                    "The body is over the limit of {} bytes. Send less, or raise {}.",
-                    self.max_bytes, self.flag
-                ),
-            )),
-            _ => Err(Problem::new(
-                Code::Overloaded,
-                "The queue is full. Retry after a pause, or add replicas.",
-            )),
+        if size > self.max_bytes {
+            let Self { max_bytes, flag, .. } = self;
+            let detail = format!(
+                "The body is over the limit of {max_bytes} bytes. Send less, or raise {flag}."
+            );
+            return Err(Problem::new(Code::BodyTooLarge, detail));
         }
+        arrival.take().ok_or_else(full)
     }
+
+    /// Only a body that has arrived gets places, so slow senders hold none.
+    fn admit(&self, bytes: usize) -> Result<Places<'_>, Problem> {
+        let count = (bytes / self.bytes_per_place).min(self.places / 2) + 1;
+        let is_small = count <= FEW_PLACES.min(self.places / 8).max(1);
+        let kept_free = if is_small { 0 } else { self.places / 4 };
+        if self.queue.available_permits() < count + kept_free {
+            return Err(full());
+        }
+        self.queue.try_acquire_many(count as u32).map_err(|_| full())?.forget();
+        self.gauge.inspect(|gauge| gauge.add(count as i64));
+        Ok(Places(self, count))
+    }
+}
+
+fn full() -> Problem {
+    Problem::new(Code::Overloaded, "The queue is full. Retry after a pause, or add replicas.")
 }
 
 /// Every body but an upload reaches its handler whole, and within the limit.
@@ -179,13 +169,13 @@ pub async fn bound(
     let timed = !UNTIMED.contains(&(parts.method.clone(), route));
     let door = if route == otlp::ROUTE { &load.otlp } else { &load.explain };
     let is_queued = matches!(route, "/explain" | otlp::ROUTE) || route.starts_with("/explain/");
-    let mut places = is_queued.then(|| Places(door, 0));
-    let body = match route {
-        UPLOAD => Body::from_stream(impatient(body, patience)),
-        _ => timeout(patience, door.read(body, places.as_mut()))
-            .await
-            .map_err(|_| slow_client())??
-            .into(),
+    let (body, _places) = match route {
+        UPLOAD => (Body::from_stream(impatient(body, patience)), None),
+        _ => {
+            let bytes = timeout(patience, door.read(body)).await.map_err(|_| slow_client())??;
+            let places = is_queued.then(|| door.admit(bytes.len())).transpose()?;
+            (bytes.into(), places)
+        }
     };
     let response = next.run(Request::from_parts(parts, body));
     if !timed {

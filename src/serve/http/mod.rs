@@ -2,6 +2,7 @@
 
 mod access;
 mod aggregates;
+mod arriving;
 mod audit;
 mod body;
 mod checks;
@@ -53,7 +54,7 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(audit::list_explanations, audit::erase_explanations))
         .routes(routes!(audit::get_explanation, audit::erase_explanation))
         .routes(routes!(checks::verify_explanation))
-        .routes(routes!(checks::label_explanation))
+        .routes(routes!(checks::label_explanation, checks::change_labels))
         .routes(routes!(export::export_explanations))
         .routes(routes!(aggregates::rank_influence))
         .routes(routes!(aggregates::find_unused))

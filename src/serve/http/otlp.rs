@@ -11,6 +11,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
+use super::extract::Sender;
 use crate::{
     problem::{Code, Problem},
     serve::{otlp::Encoding, service::Service},
@@ -31,6 +32,7 @@ pub const ROUTE: &str = "/v1/traces";
 ))]
 pub async fn receive_traces(
     State(service): State<Arc<Service>>,
+    Sender(sender): Sender,
     request: Request,
 ) -> Result<Response, Problem> {
     let unknown = || {
@@ -42,7 +44,7 @@ pub async fn receive_traces(
     let encoding = encoding(&request).ok_or_else(unknown)?;
     // The `load` layer has already read it, within the limit.
     let body = to_bytes(request.into_body(), usize::MAX).await.map_err(Problem::internal)?;
-    let reply = service.receive_spans(body.into(), encoding).await?;
+    let reply = service.receive_spans(body, encoding, sender).await?;
     Ok(([(CONTENT_TYPE, encoding.content_type())], reply).into_response())
 }
 

@@ -7,18 +7,18 @@ use axum::{
 };
 
 use super::{
-    body::{Object, reply},
+    body::{Object, streamed},
     extract::{Db, IdempotencyKey},
 };
 use crate::{
     explain::ExplainRequest,
-    serve::{service::Service, traces::TraceReply},
+    serve::{
+        service::Service,
+        traces::{self, TraceReply},
+    },
     store::{
         Result,
-        audit::{
-            erasure::{self, Erased},
-            traces,
-        },
+        audit::erasure::{self, Erased},
     },
 };
 
@@ -33,7 +33,7 @@ pub async fn explain_trace(
     key: IdempotencyKey,
     Object(request): Object<ExplainRequest>,
 ) -> Result<Response> {
-    reply(service.explain_trace(request, key.0).await?).await
+    service.explain_trace(request, key.0).await.map(streamed)
 }
 
 /// Fetch the explained turns of a trace
@@ -42,13 +42,8 @@ pub async fn explain_trace(
     (status = 404, description = "No such trace"),
     (status = 413, description = "Too large for one reply"),
 ))]
-pub async fn get_trace(
-    State(service): State<Arc<Service>>,
-    Db(database): Db,
-    Path(trace_id): Path<String>,
-) -> Result<Response> {
-    let turns = traces::fetch(&database, &trace_id, service.limits.max_trace_bytes).await?;
-    reply(TraceReply { trace_id: Some(trace_id), turns }).await
+pub async fn get_trace(Db(database): Db, Path(trace_id): Path<String>) -> Result<Response> {
+    traces::read(database, trace_id, |_| {}).await.map(streamed)
 }
 
 /// Erase a trace's records, their copies in datasets, and its spans that still wait

@@ -6,6 +6,7 @@ use crate::{
     explain::{Allowance, Options, Prepared},
     metrics::METRICS,
     problem::{Code, Problem},
+    secrets::masked,
     serve::service::{Service, count},
     store::{
         Database, Result,
@@ -30,7 +31,7 @@ impl Service {
             Ok(record) => Some(record),
             Err(problem) if problem.status >= 500 => return Err(problem),
             Err(problem) => {
-                tracing::warn!(trace_id, cause = ?problem.detail, "gave up on a span");
+                tracing::warn!(trace_id, cause = ?masked(&problem.detail), "gave up on a span");
                 METRICS.spans.with_label_values(&["failed"]).inc();
                 None
             }
@@ -61,11 +62,12 @@ impl Service {
         blocking::run(move || {
             let turn = trace.turns.last().map(|turn| turn.number as i32);
             let explanation = trace.into_last();
-            count(&explanation);
-            let mut entry = Entry::new(Asked::by_pair(&pair), &explanation)?;
+            count(&explanation.model.name, &explanation.attributions, &explanation.actions);
+            let mut entry = Entry::new(Asked::by_pair(&pair)?, &explanation)?;
             entry.row.answered_at = pair.details.answered_at;
             entry.row.idempotency_key = Some(span.key);
             entry.row.trace_id = Some(span.trace_id);
+            entry.row.sender = span.sender;
             entry.row.turn = turn;
             Ok(entry)
         })

@@ -5,6 +5,9 @@ use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_f
 use crate::problem::{Code, Problem};
 
 const MOST_FIELDS: usize = 2_000_000;
+/// In one span or resource, which is decoded whole.
+const MOST_FIELDS_AT_ONCE: usize = 50_000;
+const MOST_GROUPS: usize = 100_000;
 const DEEPEST: usize = 48;
 
 /// The messages of OTLP's trace.proto and common.proto.
@@ -52,6 +55,8 @@ impl Message {
 struct Census {
     fields: usize,
     spans: usize,
+    /// Resources and scopes.
+    groups: usize,
     depth: usize,
 }
 
@@ -61,7 +66,22 @@ pub fn check_protobuf(bytes: &[u8], most_spans: usize) -> Result<(), Problem> {
     census.walk(bytes, Message::Export, 0);
     check(census.depth, DEEPEST, "levels of nesting. Flatten its attributes")?;
     check_spans(census.spans, most_spans)?;
+    check(census.groups, MOST_GROUPS, "resources and scopes. Send smaller batches")?;
     check_fields(census.fields)
+}
+
+pub fn check_span(bytes: &[u8]) -> Result<(), Problem> {
+    check_part(bytes, Message::Span)
+}
+
+pub fn check_resource(bytes: &[u8]) -> Result<(), Problem> {
+    check_part(bytes, Message::Resource)
+}
+
+fn check_part(bytes: &[u8], message: Message) -> Result<(), Problem> {
+    let mut census = Census::default();
+    census.walk(bytes, message, 0);
+    check(census.fields, MOST_FIELDS_AT_ONCE, "fields in one span or resource. Send less")
 }
 
 /// The parser has a limit of its own on nesting.
@@ -101,6 +121,7 @@ fn check(count: usize, limit: usize, rest: &str) -> Result<(), Problem> {
 impl Census {
     fn walk(&mut self, mut bytes: &[u8], message: Message, depth: usize) -> Option<()> {
         self.spans += usize::from(message == Message::Span);
+        self.groups += usize::from(matches!(message, Message::ResourceSpans | Message::ScopeSpans));
         self.depth = self.depth.max(depth);
         while !bytes.is_empty() && self.fields <= MOST_FIELDS && self.depth <= DEEPEST {
             self.fields += 1;

@@ -14,9 +14,11 @@ use crate::{
     problem::{Code, Problem},
 };
 
-fn read(body: &[u8], encoding: Encoding) -> Result<Intake, Problem> {
+/// How many calls it holds.
+fn read(body: &[u8], encoding: Encoding) -> Result<usize, Problem> {
     let limits = OtlpLimits { max_otlp_bytes: 1 << 20, max_otlp_spans: 100, max_pending_spans: 1 };
-    Intake::of(body, encoding, Limits::NONE, limits)
+    let mut intake = Intake::new(body.to_vec().into(), encoding, None, Limits::NONE, limits)?;
+    Ok(intake.next()?.map_or(0, |arrivals| arrivals.calls.len()))
 }
 
 fn export(encoding: Encoding) -> Vec<u8> {
@@ -75,7 +77,7 @@ proptest! {
             *at.get_mut(&mut body) = *byte;
         }
         match read(&body, encoding) {
-            Ok(intake) => prop_assert!(intake.calls.len() == 1 || !changes.is_empty()),
+            Ok(calls) => prop_assert!(calls == 1 || !changes.is_empty()),
             Err(problem) => prop_assert!(problem.status < 500 && !changes.is_empty(), "{}", problem),
         }
     }

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod census;
+mod export;
 mod intake;
 mod wire;
 
@@ -16,7 +17,7 @@ pub struct OtlpLimits {
     /// Spans in an export
     #[arg(long, env = "ESCI_MAX_OTLP_SPANS", default_value_t = 10_000)]
     pub max_otlp_spans: usize,
-    /// Spans that may wait to be explained before senders are told to retry later
+    /// Spans of one service and key that may wait to be explained before it is told to retry later
     #[arg(long, env = "ESCI_MAX_PENDING_SPANS", default_value_t = 100_000)]
     pub max_pending_spans: usize,
 }

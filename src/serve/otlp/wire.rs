@@ -1,21 +1,12 @@
 //! OTLP over HTTP, in protobuf and in JSON.
 
-use std::io::Read;
-
 use opentelemetry_proto::tonic::collector::trace::v1::{
-    ExportTracePartialSuccess, ExportTraceServiceRequest, ExportTraceServiceResponse,
+    ExportTracePartialSuccess, ExportTraceServiceResponse,
 };
 use prost::Message;
 use serde_json::json;
 
-use super::{OtlpLimits, census};
-use crate::{
-    chat::Fields,
-    files,
-    problem::{Code, Problem, from_fields, parse_object},
-};
-
-const GZIP: [u8; 2] = [0x1f, 0x8b];
+use crate::problem::Problem;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Encoding {
@@ -46,37 +37,6 @@ impl Encoding {
         }
     }
 
-    /// The export as OTLP's JSON has it.
-    pub(super) fn decode(self, body: &[u8], limits: OtlpLimits) -> Result<Fields, Problem> {
-        let mut unpacked = Vec::new();
-        let mut body = body;
-        if body.starts_with(&GZIP) {
-            let mut reader = files::gunzipped(body, limits.max_otlp_bytes, "--max-otlp-bytes");
-            reader
-                .read_to_end(&mut unpacked)
-                .map_err(|error| error.downcast().unwrap_or_else(unreadable))?;
-            body = &unpacked;
-        }
-        if self == Self::Json {
-            #[derive(serde::Deserialize)]
-            struct Export {
-                #[serde(default, rename = "resourceSpans", alias = "resource_spans")]
-                resources: Vec<Fields>,
-            }
-            census::check_json(body)?;
-            let export = parse_object(body).and_then(|fields| from_fields::<Export>(&fields));
-            let resources =
-                export.map_err(|problem| Problem::new(Code::BadRequest, problem.detail))?.resources;
-            return Ok(Fields::from_iter([("resourceSpans".into(), resources.into())]));
-        }
-        census::check_protobuf(body, limits.max_otlp_spans)?;
-        let export = ExportTraceServiceRequest::decode(body).map_err(unreadable)?;
-        Ok(Fields::from_iter([(
-            "resourceSpans".into(),
-            serde_json::to_value(export.resource_spans)?,
-        )]))
-    }
-
     /// With no span rejected, a message is a warning.
     pub(super) fn success(self, rejected_spans: i64, message: Option<String>) -> Vec<u8> {
         let partial_success = message
@@ -92,8 +52,4 @@ impl Encoding {
     pub fn protobuf_failure(problem: Problem) -> Vec<u8> {
         Status { message: problem.detail }.encode_to_vec()
     }
-}
-
-fn unreadable(error: impl std::fmt::Display) -> Problem {
-    Problem::new(Code::BadRequest, format!("The body is no OTLP export of traces: {error}."))
 }

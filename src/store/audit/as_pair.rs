@@ -14,6 +14,10 @@ impl Record {
     /// With no labels.
     pub fn pair(&self) -> Result<Pair> {
         let mut pair = Pair::parse_stored(&self.request.to_string())?;
+        pair.metadata.clone_from(&self.metadata);
+        // A job's record has its log's time, or else the pair had none.
+        let has_time = self.dataset.is_none() || self.answered_at != self.created_at;
+        pair.details.answered_at = has_time.then_some(self.answered_at);
         if let Some(turn) = self.explanation.turn {
             pair.conversation = pair.conversation.at_turn(turn);
         }
@@ -37,20 +41,28 @@ impl Record {
 
     /// What people and the LLM have said of its sources. A person's word comes first.
     pub fn labels_for(&self, pair: &Pair) -> Labels {
-        let proven = |verification: &Option<Verification>| {
-            let settled =
-                verification.as_ref().filter(|it| it.verdict != VerificationVerdict::Inconclusive);
+        let proven = |verification: &Option<Verification>, is_of_a_call: bool| {
+            let settled = verification.as_ref().filter(|it| {
+                it.verdict != VerificationVerdict::Inconclusive
+                    && !(is_of_a_call && it.confuses_calls)
+            });
             settled.map(|it| it.sources.clone()).filter(|sources| !sources.is_empty())
         };
+        let is_argument = |at: usize| {
+            self.explanation
+                .response_sentences
+                .get(at)
+                .is_some_and(|it| it.place.tool_call.is_some())
+        };
         let single = self.explanation.attributions.iter().filter(|it| it.target.len() == 1);
-        let mut sentences = BTreeMap::from_iter(
-            single.filter_map(|it| Some((it.target[0], proven(&it.verification)?))),
-        );
+        let mut sentences = BTreeMap::from_iter(single.filter_map(|it| {
+            Some((it.target[0], proven(&it.verification, is_argument(it.target[0]))?))
+        }));
         let mut calls = BTreeMap::from_iter(
             self.explanation
                 .actions
                 .iter()
-                .filter_map(|it| Some((it.tool_call, proven(&it.verification)?))),
+                .filter_map(|it| Some((it.tool_call, proven(&it.verification, true)?))),
         );
         for label in &self.labels {
             sentences.extend(label.target.map(|target| (target, label.sources.clone())));

@@ -1,65 +1,74 @@
 //! The request's side of an audit record.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    chat::{Conversation, Reading},
-    data::{Metadata, Pair},
+    chat::{Conversation, Fields, drop_unread, read_fields},
+    data::{Metadata, Pair, metadata},
     explain::ExplainRequest,
+    secrets::Secrets,
     store::Result,
     text::PromptDigest,
 };
 
-/// What was asked, as a record keeps it.
+/// What was asked, as a record keeps it: only what esci reads, with its secrets masked.
 pub struct Asked {
-    pub(super) request: String,
+    pub(in crate::store) request: String,
     pub(super) llm: Option<String>,
-    pub(super) metadata: Metadata,
+    pub(in crate::store) metadata: Metadata,
     /// For each of the assistant's turns.
     pub(super) prompt_digests: Vec<[u8; 32]>,
     /// Only some sentences could be named.
     pub(super) is_restricted: bool,
+    /// If it held any, they must be masked in its explanation too.
+    pub(in crate::store) secrets: Option<Secrets>,
 }
 
 impl Asked {
-    /// What was not read, such as an image, is not stored.
-    pub fn by_request(request: &ExplainRequest, reading: &Reading) -> Result<Self> {
-        let mut body = serde_json::to_value(request)?;
-        for path in &reading.skipped {
-            if let Some(skipped) = body.pointer_mut(path).filter(|it| it.is_object()) {
-                *skipped = json!({"type": skipped["type"]});
-            }
+    pub fn by_request(request: &ExplainRequest) -> Result<Self> {
+        let Value::Object(fields) = serde_json::to_value(request)? else {
+            return Self::new(Fields::new());
+        };
+        Self::new(fields)
+    }
+
+    pub fn by_pair(pair: &Pair) -> Result<Self> {
+        let mut fields = pair.conversation.to_fields();
+        fields.insert("llm".into(), json!(pair.details.llm));
+        fields.insert("metadata".into(), json!(pair.metadata));
+        Self::new(fields)
+    }
+
+    /// `fields` are those of a request to /explain.
+    pub(in crate::store) fn new(mut fields: Fields) -> Result<Self> {
+        fields.retain(|_, value| !value.is_null());
+        let mut reading = drop_unread(&mut fields)?;
+        if let Some(llm) = reading.llm.take() {
+            fields.entry("llm").or_insert(llm.into());
         }
-        let llm = request.llm.clone().or_else(|| reading.llm.clone());
-        body["llm"] = json!(llm);
+        let given = fields.shift_remove("metadata").map(Metadata::deserialize).transpose()?;
+        let mut metadata = given.unwrap_or_default();
+        metadata::add_labels(&mut metadata, std::mem::take(&mut reading.labels));
+        let metadata = metadata::without_secrets(&metadata);
+
+        let mut body = Value::from(fields);
+        let secrets = Secrets::take_from(&mut body);
+        if let (Some(_), Some(masked)) = (&secrets, body.as_object()) {
+            reading = read_fields(masked)?;
+        }
+        if !metadata.is_empty() {
+            body["metadata"] = json!(metadata);
+        }
         Ok(Self {
-            request: without_nulls(body),
-            llm,
-            metadata: request.metadata.clone().unwrap_or_default(),
+            request: body.to_string(),
+            llm: body["llm"].as_str().map(String::from),
+            metadata,
             prompt_digests: prompt_digests(&reading.conversation),
-            is_restricted: request.candidates.is_some(),
+            is_restricted: !body["candidates"].is_null(),
+            secrets,
         })
     }
-
-    pub fn by_pair(pair: &Pair) -> Self {
-        let mut body = Value::from(pair.conversation.to_fields());
-        body["llm"] = json!(pair.details.llm);
-        body["metadata"] = json!(Some(&pair.metadata).filter(|metadata| !metadata.is_empty()));
-        Self {
-            request: without_nulls(body),
-            llm: pair.details.llm.clone(),
-            metadata: pair.metadata.clone(),
-            prompt_digests: prompt_digests(&pair.conversation),
-            is_restricted: false,
-        }
-    }
-}
-
-fn without_nulls(mut body: Value) -> String {
-    if let Some(fields) = body.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    body.to_string()
 }
 
 fn prompt_digests(conversation: &Conversation) -> Vec<[u8; 32]> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::{asked::Asked, facts};
+use super::{asked::Asked, facts, masked};
 use crate::{
     explain::{Explanation, Origin, SentenceSpan},
     store::{Result, metadata_json, without_nul},
@@ -17,7 +17,7 @@ const EXCERPT_CHARS: usize = 200;
 
 pub struct Entry {
     pub row: Row,
-    search_text: String,
+    pub(in crate::store) search_text: String,
     pub request: String,
     pub reply: String,
 }
@@ -29,20 +29,21 @@ pub struct Row {
     pub pair: Option<i64>,
     pub idempotency_key: Option<[u8; 32]>,
     pub trace_id: Option<String>,
+    pub sender: Option<[u8; 32]>,
     pub turn: Option<i32>,
     pub(super) turns_after: i32,
     pub(super) conversation: Option<Uuid>,
-    pub(super) sent_bytes: Option<i32>,
-    pub(super) sentences: Vec<u8>,
+    pub(in crate::store) sent_bytes: Option<i32>,
+    pub(in crate::store) sentences: Vec<u8>,
     pub(super) model_name: String,
     pub(super) model_version: String,
     llm: Option<String>,
-    metadata: Value,
+    pub(super) metadata: Value,
     confidence: Option<f32>,
     mean_confidence: Option<f32>,
     support: Option<f32>,
-    prompt_digest: [u8; 32],
-    excerpt: String,
+    pub(in crate::store) prompt_digest: [u8; 32],
+    pub(in crate::store) excerpt: String,
     actions: Option<Value>,
     origins: String,
     verdicts: Option<String>,
@@ -51,6 +52,7 @@ pub struct Row {
 impl Entry {
     /// `explanation` is of the last turn, and must not be compact.
     pub fn new(asked: Asked, explanation: &Explanation) -> Result<Self> {
+        let explanation = &*masked::explanation(explanation, asked.secrets.as_ref())?;
         let sentences =
             [texts(&explanation.prompt_sentences), texts(&explanation.response_sentences)];
         Ok(Self {
@@ -87,6 +89,7 @@ impl Row {
             pair: None,
             idempotency_key: None,
             trace_id: None,
+            sender: None,
             turn: turn.map(|turn| turn as i32),
             turns_after: 0,
             conversation: None,
@@ -133,7 +136,7 @@ pub fn searchable(text: &str) -> String {
 }
 
 /// One statement, whatever their number. Returns those that were new: not a repeat of an
-/// idempotency key, nor of a pair's turn under one model.
+/// idempotency key, even an erased one, nor of a pair's turn under one model.
 pub async fn insert(connection: &mut PgConnection, entries: &[Entry]) -> Result<HashSet<Uuid>> {
     let rows = Vec::from_iter(entries.iter().map(|entry| (&entry.row, Some(entry))));
     insert_rows(connection, &rows).await
@@ -146,21 +149,24 @@ pub(super) async fn insert_rows(
 ) -> Result<HashSet<Uuid>> {
     let query = "WITH entry AS (
             SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
-                $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)
+                $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)
             AS entry (id, answered_at, model_name, model_version, llm, pair_id, metadata, confidence,
                 mean_confidence, support, sentences, prompt_digest, idempotency_key, excerpt,
                 trace_id, turn, turns_after, conversation_id, sent_bytes, actions, origins, verdicts,
-                search_text, request, reply)
+                search_text, request, reply, sender)
         ), new AS (
             INSERT INTO explanations (id, answered_at, model_name, model_version, llm, pair_id, dataset,
                 metadata, confidence, mean_confidence, support, sentences, prompt_digest, idempotency_key, excerpt,
-                trace_id, turn, turns_after, conversation_id, sent_bytes, actions, origins, verdicts)
+                trace_id, turn, turns_after, conversation_id, sent_bytes, actions, origins, verdicts,
+                sender, pair_digest, format)
             SELECT id, coalesce(answered_at, now()), model_name, model_version, llm, pair_id,
                 (SELECT dataset FROM pairs WHERE pairs.id = pair_id),
                 metadata, confidence, mean_confidence, support, sentences, prompt_digest, idempotency_key, excerpt,
                 trace_id, turn, turns_after, conversation_id, sent_bytes, actions,
-                string_to_array(origins, ','), string_to_array(verdicts, ',')
-            FROM entry ON CONFLICT DO NOTHING RETURNING id
+                string_to_array(origins, ','), string_to_array(verdicts, ','),
+                sender, (SELECT digest FROM pairs WHERE pairs.id = pair_id), 2
+            FROM entry WHERE NOT EXISTS (SELECT FROM erased_keys WHERE key = idempotency_key)
+            ON CONFLICT DO NOTHING RETURNING id
         ), texts AS (
             INSERT INTO explanation_texts SELECT id, search_text FROM entry JOIN new USING (id) WHERE reply IS NOT NULL
         ), bodies AS (
@@ -196,6 +202,7 @@ pub(super) async fn insert_rows(
         .bind(column(rows, |it| it.verdicts.as_deref()))
         .bind(text(|it| &it.search_text))
         .bind(text(|it| &it.request))
-        .bind(text(|it| &it.reply));
+        .bind(text(|it| &it.reply))
+        .bind(column(rows, |it| it.sender));
     Ok(query.fetch_all(connection).await?.into_iter().collect())
 }

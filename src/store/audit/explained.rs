@@ -19,6 +19,20 @@ pub struct Made {
     pub traces: Vec<TraceEntry>,
 }
 
+/// Where a dataset was deleted and imported again, its pairs take up the records that outlived it.
+pub async fn adopt(lease: &Lease, pairs: &[i64]) -> Result<()> {
+    let query = "UPDATE explanations SET pair_id = orphan.pair FROM (
+            SELECT DISTINCT ON (pair.id, model_name, model_version, turns_after) record.id, pair.id AS pair
+            FROM (SELECT * FROM pairs WHERE id = ANY($1) ORDER BY id FOR KEY SHARE) pair
+            JOIN explanations record ON pair_digest = digest AND record.dataset = pair.dataset
+            WHERE pair_id IS NULL AND NOT EXISTS (SELECT FROM explanations WHERE pair_id = pair.id)
+            ORDER BY pair.id, model_name, model_version, turns_after, record.id DESC
+        ) orphan WHERE explanations.id = orphan.id";
+    let mut transaction = lease.begin().await?;
+    sqlx::query(query).bind(pairs).execute(&mut *transaction).await?;
+    Ok(transaction.commit().await?)
+}
+
 /// Those of `pairs` that already have their records.
 pub async fn among(
     database: &Database,

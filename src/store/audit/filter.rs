@@ -72,7 +72,8 @@ impl Filter {
         query
     }
 
-    /// As [`Self::narrow`], but a pair that several models explained counts only under the latest.
+    /// As [`Self::narrow`], but a pair that several models explained, or that was imported into
+    /// several datasets, counts only under the latest.
     /// Outside a dataset, the same exchange on another day is new traffic.
     pub(super) fn narrow_once(&self, query: &mut QueryBuilder<Postgres>) {
         self.narrow(query);
@@ -88,6 +89,14 @@ impl Filter {
         if let Some(model) = &self.model {
             query.push(" AND later.model_name = ").push_bind(without_nul(model));
         }
+        query.push(
+            ")) AND (pair_digest IS NULL OR NOT EXISTS (
+                SELECT FROM explanations later WHERE later.pair_digest = explanations.pair_digest
+                    AND later.turns_after = explanations.turns_after AND later.id > explanations.id",
+        );
+        // Only these can differ between two records of one pair, besides what a model finds.
+        let Self { model, dataset, trace_id, since, until, .. } = self.clone();
+        Self { model, dataset, trace_id, since, until, ..Self::default() }.narrow(query);
         query.push("))");
     }
 

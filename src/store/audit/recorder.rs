@@ -115,14 +115,30 @@ async fn insert(
 async fn earlier(connection: &mut PgConnection, entry: &Entry) -> Result<Recorded> {
     let query = "SELECT id, request, reply FROM explanations JOIN explanation_bodies USING (id)
         WHERE idempotency_key = $1";
-    let found: Option<(Uuid, String, String)> =
-        sqlx::query_as(query).bind(entry.row.idempotency_key).fetch_optional(connection).await?;
-    let (id, request, reply) = found.ok_or_else(key_reused)?;
+    let found: Option<(Uuid, String, String)> = sqlx::query_as(query)
+        .bind(entry.row.idempotency_key)
+        .fetch_optional(&mut *connection)
+        .await?;
+    let Some((id, request, reply)) = found else {
+        return Err(why_not_stored(connection, entry.row.idempotency_key).await?);
+    };
     // Parsed, since a retry may put its fields in another order.
     let retried = entry.request.clone();
     let is_same =
         blocking::run(move || Result::Ok(request.parse::<Value>()? == retried.parse::<Value>()?));
     if is_same.await? { Ok(Recorded::Earlier(id, reply)) } else { Err(key_reused()) }
+}
+
+/// For a request that was not stored under its `key`, and has no earlier record of its kind.
+pub(super) async fn why_not_stored(
+    connection: &mut PgConnection,
+    key: Option<[u8; 32]>,
+) -> Result<Problem> {
+    let query = sqlx::query_scalar("SELECT EXISTS (SELECT FROM erased_keys WHERE key = $1)");
+    Ok(match query.bind(key).fetch_one(connection).await? {
+        true => Problem::new(Code::NotFound, "The record of this Idempotency-Key was erased."),
+        false => key_reused(),
+    })
 }
 
 pub fn key_reused() -> Problem {

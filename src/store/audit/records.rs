@@ -1,5 +1,7 @@
 //! Reads the audit record.
 
+use std::collections::BTreeSet;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,9 +10,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::{
-    by_metadata,
-    checks::{Correction, StoredVerification},
-    deflated::inflate,
+    by_metadata, checks::StoredVerification, corrections::Correction, deflated::inflate,
     filter::Filter,
 };
 use crate::{
@@ -24,6 +24,7 @@ use crate::{
             database::Database,
             page::{Page, Paging},
         },
+        without_nul,
     },
 };
 
@@ -79,8 +80,9 @@ pub struct Record {
     pub labels: Vec<Correction>,
 }
 
+/// A record that has yet to be parsed.
 #[derive(FromRow)]
-struct Stored {
+pub struct Stored {
     id: Uuid,
     created_at: DateTime<Utc>,
     answered_at: DateTime<Utc>,
@@ -89,6 +91,7 @@ struct Stored {
     turn: Option<i32>,
     model_name: String,
     model_version: String,
+    metadata: Json<Metadata>,
     #[sqlx(flatten)]
     request: StoredRequest,
     reply: Option<String>,
@@ -107,13 +110,17 @@ pub struct StoredRequest {
 }
 
 impl StoredRequest {
+    pub fn exists(&self) -> bool {
+        self.request.is_some() || self.shared_request.is_some()
+    }
+
     pub fn text(self) -> Result<String> {
         self.request.map_or_else(|| inflate(&self.shared_request.unwrap_or_default()), Ok)
     }
 }
 
 impl Stored {
-    fn parse(self) -> Result<Record> {
+    pub fn parse(self) -> Result<Record> {
         #[derive(Deserialize)]
         struct Described {
             llm: Option<String>,
@@ -121,6 +128,10 @@ impl Stored {
         }
         let request: Value = self.request.text()?.parse()?;
         let Described { llm, metadata } = Described::deserialize(&request)?;
+        // The row's are spelt to be searched, but also have the labels that a span's parent added.
+        let mut metadata = metadata.unwrap_or_default();
+        let own = BTreeSet::from_iter(metadata.keys().map(|key| without_nul(key)));
+        metadata.extend(self.metadata.0.into_iter().filter(|(key, _)| !own.contains(key)));
         let mut explanation = match self.reply {
             Some(reply) => serde_json::from_str(&reply)?,
             None => {
@@ -149,7 +160,7 @@ impl Stored {
             dataset: self.dataset,
             trace_id: self.trace_id,
             llm,
-            metadata: metadata.unwrap_or_default(),
+            metadata,
             request,
         })
     }
@@ -200,20 +211,25 @@ pub async fn read_at_once<T: Send + 'static, I: IntoIterator<Item = T>>(
     ids: &[Uuid],
     extract: impl Fn(Record) -> I + Send + 'static,
 ) -> Result<Vec<T>> {
-    let query = "SELECT explanations.id, created_at, answered_at, dataset, trace_id, turn, model_name,
-            model_version, body.request, reply, shared.request AS shared_request, shared.sentences, result,
-            (SELECT json_agg(verifications) FROM verifications WHERE explanation_id = explanations.id) AS verifications,
-            (SELECT labels FROM corrections WHERE explanation_id = explanations.id) AS labels
-        FROM explanations LEFT JOIN explanation_bodies body USING (id) LEFT JOIN turns USING (id)
-            LEFT JOIN conversations shared ON shared.id = conversation_id
-        WHERE explanations.id = ANY($1) ORDER BY 1 DESC";
-    let rows: Vec<Stored> = sqlx::query_as(query).bind(ids).fetch_all(executor).await?;
+    let rows = unparsed(executor, ids).await?;
     blocking::run(move || {
         let mut all = Vec::new();
         rows.into_iter().try_for_each(|row| row.parse().map(|it| all.extend(extract(it))))?;
         Ok(all)
     })
     .await
+}
+
+/// Those of these records that still exist, newest first.
+pub async fn unparsed(executor: impl PgExecutor<'_>, ids: &[Uuid]) -> Result<Vec<Stored>> {
+    let query = "SELECT explanations.id, created_at, answered_at, dataset, trace_id, turn, model_name,
+            model_version, metadata, body.request, reply, shared.request AS shared_request, shared.sentences, result,
+            (SELECT json_agg(verifications) FROM verifications WHERE explanation_id = explanations.id) AS verifications,
+            (SELECT labels FROM corrections WHERE explanation_id = explanations.id) AS labels
+        FROM explanations LEFT JOIN explanation_bodies body USING (id) LEFT JOIN turns USING (id)
+            LEFT JOIN conversations shared ON shared.id = conversation_id
+        WHERE explanations.id = ANY($1) ORDER BY 1 DESC";
+    Ok(sqlx::query_as(query).bind(ids).fetch_all(executor).await?)
 }
 
 pub fn not_found(id: Uuid) -> Problem {

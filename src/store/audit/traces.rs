@@ -9,12 +9,12 @@ use super::{
     deflated::{deflate, inflate},
     entry::{self, Row, searchable, texts},
     facts::{self, Sent},
-    recorder::key_reused,
-    records,
+    masked,
+    recorder::{key_reused, why_not_stored},
 };
 use crate::{
     blocking,
-    explain::{Explanation, Trace},
+    explain::Trace,
     problem::{Code, Problem, abridge},
     store::{Result, postgres::database::Database, without_nul},
 };
@@ -28,15 +28,16 @@ pub struct TraceEntry {
     pub rows: Vec<Row>,
     conversation: Uuid,
     request: Vec<u8>,
-    sentences: Vec<u8>,
-    search_text: String,
-    sent: Sent,
-    results: Vec<Vec<u8>>,
+    pub(in crate::store) sentences: Vec<u8>,
+    pub(in crate::store) search_text: String,
+    pub(in crate::store) sent: Sent,
+    pub(in crate::store) results: Vec<Vec<u8>>,
     search_ends: Vec<i32>,
 }
 
 impl TraceEntry {
     pub fn new(asked: &Asked, trace: &Trace) -> Result<Self> {
+        let trace = &*masked::trace(trace, asked.secrets.as_ref())?;
         let conversation = Uuid::now_v7();
         let mut entry = Self {
             trace_id: conversation.simple().to_string(),
@@ -61,7 +62,7 @@ impl TraceEntry {
             let mut row = Row::new(asked, &explanation);
             row.trace_id = Some(entry.trace_id.clone());
             row.conversation = Some(conversation);
-            row.turns_after = (trace.turns.len() - 1 - turn.number) as i32;
+            row.turns_after = trace.turns.len().saturating_sub(turn.number + 1) as i32;
             if !asked.is_restricted && !row.sentences.is_empty() {
                 row.sent_bytes = Some(entry.sent.extend_to(&explanation.prompt_sentences) as i32);
                 row.sentences = facts::notable(&row.sentences);
@@ -114,8 +115,10 @@ impl TraceEntry {
             JOIN conversations ON conversations.id = conversation_id WHERE idempotency_key = $1";
         let key = self.rows.last().and_then(|row| row.idempotency_key);
         let found: Option<(String, Vec<u8>)> =
-            sqlx::query_as(query).bind(key).fetch_optional(connection).await?;
-        let (trace_id, request) = found.ok_or_else(key_reused)?;
+            sqlx::query_as(query).bind(key).fetch_optional(&mut *connection).await?;
+        let Some((trace_id, request)) = found else {
+            return Err(why_not_stored(connection, key).await?);
+        };
         blocking::run(move || {
             let is_same =
                 inflate(&request)?.parse::<Value>()? == inflate(&self.request)?.parse::<Value>()?;
@@ -125,34 +128,21 @@ impl TraceEntry {
     }
 }
 
-/// In the order in which they were answered. Refuses if their sentences would fill `most_bytes`.
-pub async fn fetch(
-    database: &Database,
-    trace_id: &str,
-    most_bytes: usize,
-) -> Result<Vec<Explanation>> {
+/// Its records, in the order in which they were answered.
+pub async fn turns(database: &Database, trace_id: &str) -> Result<Vec<Uuid>> {
     // Several jobs may have explained one pair's turns, in any order.
     let query = "SELECT id FROM explanations WHERE trace_id = $1
         ORDER BY min(answered_at) OVER (PARTITION BY coalesce(pair_id::text, id::text)), turn, id
         LIMIT $2";
     let ids = sqlx::query_scalar(query).bind(normalised(trace_id)).bind(MOST_RECORDS as i64 + 1);
     let ids: Vec<Uuid> = ids.fetch_all(database.pool()).await?;
-    let mut turns = Vec::new();
-    let mut bytes = 0;
-    for some in ids.chunks(records::READ_AT_ONCE) {
-        let read = records::read(database, some, |record| [record.explanation]).await?;
-        bytes +=
-            read.iter().flat_map(|it| texts(&it.prompt_sentences)).map(str::len).sum::<usize>();
-        if bytes > most_bytes || ids.len() > MOST_RECORDS {
-            let detail = format!(
-                "The trace is over {MOST_RECORDS} turns, or --max-trace-bytes. Page through GET /explanations?trace_id= instead."
-            );
-            return Err(Problem::new(Code::LimitExceeded, detail));
-        }
-        turns.extend(read);
+    if ids.len() > MOST_RECORDS {
+        let detail = format!(
+            "The trace is over {MOST_RECORDS} turns. Page through GET /explanations?trace_id= instead."
+        );
+        return Err(Problem::new(Code::LimitExceeded, detail));
     }
-    turns.sort_by_cached_key(|turn| ids.iter().position(|id| turn.id == Some(*id)));
-    if turns.is_empty() { Err(not_found(trace_id)) } else { Ok(turns) }
+    if ids.is_empty() { Err(not_found(trace_id)) } else { Ok(ids) }
 }
 
 /// OpenTelemetry's ids are hexadecimal, which tools print in either case.

@@ -28,14 +28,16 @@ pub async fn matching(database: &Database, dataset: &str, filter: &Filter) -> Re
     copy(database, dataset, ids.fetch_all(database.pool()).await?, false).await
 }
 
-/// Those of the newest records that have no copy there yet, and all that were checked or
+/// Of live traffic, the newest records that have no copy there yet, and all that were checked or
 /// corrected. The copies expire with their records.
 pub async fn recent(database: &Database, dataset: &str) -> Result<Copied> {
-    let query = "SELECT id FROM (SELECT id FROM explanations ORDER BY id DESC LIMIT $2) recent
+    let query = "SELECT id FROM (
+            SELECT id FROM explanations WHERE dataset IS NULL ORDER BY id DESC LIMIT $2) recent
         WHERE NOT EXISTS (
             SELECT FROM pair_sources JOIN pairs ON pairs.id = pair_id
             WHERE explanation_id = recent.id AND dataset = $1)
-        UNION SELECT explanation_id FROM verifications UNION SELECT explanation_id FROM corrections
+        UNION SELECT id FROM explanations WHERE dataset IS NULL AND id IN (
+            SELECT explanation_id FROM verifications UNION SELECT explanation_id FROM corrections)
         ORDER BY id";
     let ids = sqlx::query_scalar(query).bind(dataset).bind(RECENT_RECORDS as i64);
     copy(database, dataset, ids.fetch_all(database.pool()).await?, true).await
@@ -46,10 +48,13 @@ async fn copy(database: &Database, dataset: &str, ids: Vec<Uuid>, expires: bool)
     upgrade::dataset(database, dataset).await?;
     // The lock makes an erasure of these records wait, and then find their copies.
     let lock = "SELECT FROM explanations WHERE id = ANY($1) ORDER BY id FOR KEY SHARE";
+    // A record has one copy, even if a parent span has added to its metadata since.
+    let earlier = "SELECT digest FROM pairs JOIN pair_sources ON pair_id = id
+        WHERE explanation_id = $1 AND dataset = $2 ORDER BY id LIMIT 1";
     let convert = move |record: Record| {
         let mut pair = record.pair()?;
         pair.labels = record.labels_for(&pair);
-        let mut pair = NewPair::new(&pair)?;
+        let mut pair = NewPair::new(pair)?;
         pair.record = record.explanation.id;
         pair.recorded_at = expires.then_some(record.created_at);
         Result::Ok(pair)
@@ -61,7 +66,10 @@ async fn copy(database: &Database, dataset: &str, ids: Vec<Uuid>, expires: bool)
         sqlx::query(lock).bind(ids).execute(&mut *transaction).await?;
         let pairs = records::read_at_once(&mut *transaction, ids, move |it| [convert(it)]).await?;
         for pair in pairs.into_iter().rev() {
-            match pair?.insert(&mut transaction, dataset).await? {
+            let mut pair = pair?;
+            let known = sqlx::query_scalar(earlier).bind(pair.record).bind(dataset);
+            pair.digest = known.fetch_optional(&mut *transaction).await?.unwrap_or(pair.digest);
+            match pair.insert(&mut transaction, dataset).await?.1 {
                 true => copied.added += 1,
                 false => copied.duplicates += 1,
             }

@@ -6,4 +6,4 @@ pub mod new_pair;
 pub mod pairs;
 pub mod replies;
 pub mod sets;
-mod upgrade;
+pub(super) mod upgrade;

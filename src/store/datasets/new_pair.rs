@@ -13,10 +13,11 @@ use crate::{
 /// A pair with all that is worked out from it before it is stored.
 pub struct NewPair {
     pub digest: [u8; 32],
-    prompt_digest: [u8; 32],
+    pub prompt_digest: [u8; 32],
     answered: bool,
     pub body: String,
     metadata: serde_json::Value,
+    has_owner: bool,
     /// The audit record that it is a copy of.
     pub record: Option<Uuid>,
     /// For a copy that is to expire with its record, when that was stored.
@@ -24,29 +25,35 @@ pub struct NewPair {
 }
 
 impl NewPair {
-    pub fn new(pair: &Pair) -> Result<Self> {
+    pub fn new(pair: Pair) -> Result<Self> {
+        let (pair, _) = pair.without_secrets()?;
         Ok(Self {
-            digest: pair.digest(),
+            digest: pair.identity(),
+            has_owner: pair.has_owner(),
             prompt_digest: pair.conversation.prompt_digest(),
             answered: pair.is_answered(),
-            body: serde_json::to_string(pair)?,
+            body: serde_json::to_string(&pair)?,
             metadata: metadata_json(&pair.metadata),
             record: None,
             recorded_at: None,
         })
     }
 
-    /// Returns whether it was new. A duplicate adds its source, and whatever else it knows.
-    pub async fn insert(&self, connection: &mut PgConnection, dataset: &str) -> Result<bool> {
+    /// Returns its id, and whether it was new. A duplicate adds whatever else it knows.
+    pub async fn insert(
+        &self,
+        connection: &mut PgConnection,
+        dataset: &str,
+    ) -> Result<(i64, bool)> {
         let query = "WITH pair AS (
                 INSERT INTO pairs (dataset, digest, prompt_digest, answered, body, recorded_at, format)
-                VALUES ($1, $2, $3, $4, $5, $8, 2)
+                VALUES ($1, $2, $3, $4, $5, $8, 3)
                 ON CONFLICT (dataset, digest) DO UPDATE SET recorded_at = CASE
                     WHEN pairs.recorded_at IS NOT NULL AND $8 IS NOT NULL THEN greatest(pairs.recorded_at, $8) END
                 RETURNING id, xmax = 0 AS new, nullif(body, $5) AS other_body
             ), source AS (
                 INSERT INTO pair_sources SELECT id, $6, $7 FROM pair
-                WHERE ($6 IS NOT NULL OR $7 <> '{}') AND NOT EXISTS (
+                WHERE ($6 IS NOT NULL OR $9) AND NOT EXISTS (
                     SELECT FROM pair_sources
                     WHERE pair_id = id AND jsonb_hash(metadata) = jsonb_hash($7) AND metadata = $7
                         AND coalesce(explanation_id, '00000000-0000-0000-0000-000000000000')
@@ -61,12 +68,13 @@ impl NewPair {
             .bind(self.record)
             .bind(&self.metadata)
             .bind(self.recorded_at)
+            .bind(self.has_owner)
             .fetch_one(&mut *connection)
             .await?;
         if let Some(known) = other_body {
             self.add_to(connection, id, known).await?;
         }
-        Ok(is_new)
+        Ok((id, is_new))
     }
 
     async fn add_to(&self, connection: &mut PgConnection, id: i64, known: String) -> Result<()> {
@@ -84,7 +92,7 @@ impl NewPair {
     }
 
     /// Stores the LLM's own answer beside the pair whose prompt it answers, unless that has been
-    /// erased meanwhile. It expires when that pair does.
+    /// erased meanwhile. It expires, and is erased, when that pair is.
     pub async fn insert_collected(mut self, lease: &Lease, original: i64) -> Result<()> {
         let mut transaction = lease.begin().await?;
         let query =
@@ -93,7 +101,11 @@ impl NewPair {
             query.bind(original).fetch_optional(&mut *transaction).await?;
         if let Some((dataset, recorded_at)) = found {
             self.recorded_at = recorded_at;
-            self.insert(&mut transaction, &dataset).await?;
+            let (id, _) = self.insert(&mut transaction, &dataset).await?;
+            let sources = "INSERT INTO pair_sources
+                SELECT $1, explanation_id, metadata FROM pair_sources WHERE pair_id = $2
+                EXCEPT SELECT * FROM pair_sources WHERE pair_id = $1";
+            sqlx::query(sources).bind(id).bind(original).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
     }

@@ -1,5 +1,7 @@
 //! Adds pairs to a dataset, and reads them back.
 
+use std::collections::{HashMap, hash_map::Entry};
+
 use super::{new_pair::NewPair, sets, upgrade};
 use crate::{
     blocking,
@@ -20,7 +22,7 @@ pub async fn add(database: &Database, dataset: &str, pairs: &[NewPair]) -> Resul
     sets::claim(&mut transaction, dataset).await?;
     let mut added = 0;
     for pair in pairs {
-        added += usize::from(pair.insert(&mut transaction, dataset).await?);
+        added += usize::from(pair.insert(&mut transaction, dataset).await?.1);
     }
     transaction.commit().await?;
     Ok(added)
@@ -48,9 +50,37 @@ pub async fn all(database: &Database, dataset: &str) -> Result<Vec<StoredPair>> 
     }
 }
 
-/// Leaves out the prompts that have no answer yet.
+/// To ask about, learn from or measure: each exchange once, under the id of its first owner, with
+/// the labels of them all.
+pub async fn distinct(database: &Database, dataset: &str) -> Result<Vec<StoredPair>> {
+    // An earlier release's `from_audit` also copied what jobs had made of other datasets.
+    let strays = "SELECT pairs.id FROM pairs JOIN pair_sources ON pair_id = pairs.id
+        LEFT JOIN explanations record ON record.id = explanation_id
+        WHERE pairs.dataset = $1 AND recorded_at IS NOT NULL
+        GROUP BY pairs.id HAVING bool_and(record.dataset IS NOT NULL) ORDER BY 1";
+    let pairs = all(database, dataset).await?;
+    let strays: Vec<i64> =
+        sqlx::query_scalar(strays).bind(dataset).fetch_all(database.pool()).await?;
+    blocking::run(move || {
+        let mut distinct: Vec<StoredPair> = Vec::new();
+        let mut places = HashMap::<_, usize>::new();
+        for stored in pairs.into_iter().filter(|it| strays.binary_search(&it.id).is_err()) {
+            match places.entry(stored.pair.digest()) {
+                Entry::Occupied(first) => distinct[*first.get()].pair.absorb(stored.pair),
+                Entry::Vacant(place) => {
+                    place.insert(distinct.len());
+                    distinct.push(stored);
+                }
+            }
+        }
+        Ok(distinct)
+    })
+    .await
+}
+
+/// As [`distinct`], less the prompts that have no answer yet.
 pub async fn answered(database: &Database, dataset: &str) -> Result<Vec<StoredPair>> {
-    let mut pairs = all(database, dataset).await?;
+    let mut pairs = distinct(database, dataset).await?;
     pairs.retain(|stored| stored.pair.is_answered());
     Ok(pairs)
 }

@@ -31,8 +31,7 @@ async fn some_pairs(database: &Database, dataset: &str) -> Result<bool> {
     if rows.is_empty() {
         return Ok(false);
     }
-    let convert =
-        |(id, body): (i64, String)| Ok((id, NewPair::new(&Pair::parse_format_1(&body)?)?));
+    let convert = |(id, body): (i64, String)| Ok((id, NewPair::new(Pair::parse_format_1(&body)?)?));
     let converted: Vec<_> =
         blocking::run(move || rows.into_iter().map(convert).collect::<Result<_>>()).await?;
 

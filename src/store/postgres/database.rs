@@ -5,7 +5,7 @@ use std::{
         Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures_util::future::BoxFuture;
@@ -24,6 +24,12 @@ use crate::{
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const PROBE_EVERY: Duration = Duration::from_millis(250);
+/// A standby, or a database that was made read-only, refuses a write with this code.
+const READ_ONLY: &str = "25006";
+
+/// When a write was last refused so. Connections older than that are closed, since after a
+/// failover they would stay with the standby.
+static LAST_READ_ONLY: Mutex<Option<Instant>> = Mutex::new(None);
 
 #[derive(Clone)]
 pub struct Database {
@@ -58,6 +64,11 @@ impl Database {
                         .await
                         .map(drop)
                 })
+            })
+            .before_acquire(|_, connection| {
+                let last = *LAST_READ_ONLY.lock().unwrap_or_else(PoisonError::into_inner);
+                let is_newer = last.is_none_or(|last| connection.age < last.elapsed());
+                Box::pin(async move { Ok(is_newer) })
             })
             .connect_lazy_with(options.clone())
         };
@@ -219,10 +230,10 @@ fn is_tls_fault(error: &sqlx::Error) -> bool {
 fn is_outage(error: &sqlx::Error) -> bool {
     match error {
         sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed => true,
-        // Connection exceptions, exhausted resources, and shutdown or start-up.
-        sqlx::Error::Database(error) => error
-            .code()
-            .is_some_and(|code| ["08", "53", "57"].iter().any(|class| code.starts_with(class))),
+        // Connection exceptions, exhausted resources, shutdown or start-up, and a standby.
+        sqlx::Error::Database(error) => error.code().is_some_and(|code| {
+            ["08", "53", "57", READ_ONLY].iter().any(|class| code.starts_with(class))
+        }),
         _ => false,
     }
 }
@@ -238,8 +249,13 @@ impl From<sqlx::Error> for Problem {
                 tracing::error!("{error}");
                 Problem::new(
                     Code::DatabaseUnavailable,
-                    "The database's disk is full. Free some space, or shorten --retention.",
+                    "The database's disk is full. Free some space, or set a shorter --retention.",
                 )
+            }
+            Some(READ_ONLY) => {
+                *LAST_READ_ONLY.lock().unwrap_or_else(PoisonError::into_inner) =
+                    Some(Instant::now());
+                Problem::new(Code::DatabaseUnavailable, "The database is read-only. Retry shortly.")
             }
             Some("57014") => Problem::new(
                 Code::TimedOut,

@@ -82,7 +82,7 @@ impl Example {
                 {
                     return Some(Label::from_citation(citation, sentences, known.question_index));
                 }
-                let tool = pair.tools.get(at).and_then(Option::as_deref);
+                let tool = pair.tools.get(at).and_then(Option::as_ref);
                 Label::from_replies(at, &example.response[at], tool, sentences, &replies)
             };
             Self { labels: example.targets.iter().filter_map(label).collect(), ..example }

@@ -1,8 +1,11 @@
 //! What measured ablations say about the cause of one answer sentence.
 
+use std::collections::BTreeSet;
+
 use crate::{
     data::Citation,
     model::{ResponseSentence, resemblance, softmax},
+    text::ToolCall,
 };
 
 /// A smaller loss of log-probability is noise, and names no cause.
@@ -43,17 +46,19 @@ impl Trial {
 pub struct Regenerated<'a> {
     pub removed: &'a [usize],
     pub reply: Vec<ResponseSentence>,
-    /// For each of its sentences, the tool whose call it is part of.
-    pub tools: &'a [Option<String>],
+    /// For each of its sentences, the call or the part of one that it stands for.
+    pub tools: &'a [Option<ToolCall>],
     pub cut: bool,
     pub by_chance: bool,
 }
 
 impl Regenerated<'_> {
-    /// The same arguments to another tool are not the target's.
-    fn resemblance(&self, target: &ResponseSentence, tool: Option<&str>) -> f32 {
-        let is_alike =
-            |&at: &usize| tool.is_none() || self.tools.get(at).and_then(Option::as_deref) == tool;
+    /// A call that reads alike, but has another tool or another value, is not the target's.
+    fn resemblance(&self, target: &ResponseSentence, call: Option<&ToolCall>) -> f32 {
+        if call.is_some_and(|call| !self.tools.iter().flatten().any(|it| call.is_made_by(it))) {
+            return 0.0;
+        }
+        let is_alike = |&at: &usize| call.is_none() || matches!(self.tools.get(at), Some(Some(_)));
         let alike = (0..self.reply.len()).filter(is_alike);
         alike.map(|at| resemblance(&self.reply[at].sentence, target)).fold(0.0, f32::max)
     }
@@ -165,7 +170,7 @@ impl Label {
     pub fn from_replies(
         target: usize,
         answer: &ResponseSentence,
-        tool: Option<&str>,
+        tool: Option<&ToolCall>,
         sentences: usize,
         replies: &[Regenerated],
     ) -> Option<Self> {
@@ -196,6 +201,25 @@ impl Label {
         support.iter_mut().for_each(|likelihood| *likelihood -= best);
         let telling = support.iter().any(|&likelihood| likelihood <= -LEAST_EVIDENCE);
         telling.then_some(Self::new(target, trials, support, Support::Likelihoods))
+    }
+
+    /// For judging a model: any sentence whose removal alone lost the target is a cause, and no other
+    /// is. `None` if the trials leave some sentence open, or nearly any removal loses the target.
+    pub fn settled(self) -> Option<Self> {
+        if self.kind == Support::Shares || !self.is_measured() {
+            return Some(self);
+        }
+        let (lost, held): (Vec<_>, Vec<_>) = self.trials.iter().partition(|it| it.survival < 0.5);
+        let alone = lost.iter().filter(|it| it.removed.len() == 1);
+        let causes = BTreeSet::from_iter(alone.map(|it| it.removed[0]));
+        let cleared = BTreeSet::from_iter(held.iter().flat_map(|it| &it.removed));
+        let is_known = |at: &usize| causes.contains(at) || cleared.contains(at);
+        let is_settled = lost.iter().flat_map(|it| &it.removed).all(is_known);
+        let support =
+            (0..self.support.len()).map(|at| if causes.contains(&at) { 0.0 } else { UNCITED });
+        let support = support.collect();
+        (is_settled && (1..=cleared.len()).contains(&causes.len()))
+            .then_some(Self { support, ..self })
     }
 
     /// Whether the ablations point to this sentence, alone or among others they cannot tell apart.
@@ -259,8 +283,9 @@ mod tests {
     }
 
     #[test]
-    fn the_same_arguments_to_another_tool_count_as_lost() {
-        let tools = ["pay", "ask"].map(|tool| [Some(tool.to_owned())]);
+    fn a_call_to_another_tool_or_with_another_value_counts_as_lost() {
+        let tools = [("pay", 40), ("ask", 40), ("pay", -40)]
+            .map(|(tool, euros)| [Some(ToolCall::new(Some(tool.into()), &format!("[{euros}]")))]);
         let said = || lettered("a", "x", &[], &[]).response;
         let reply = |removed, tools| Regenerated {
             removed,
@@ -269,9 +294,30 @@ mod tests {
             cut: false,
             by_chance: false,
         };
-        let replies = [reply(&[], &tools[0]), reply(&[0], &tools[0]), reply(&[1], &tools[1])];
-        let label = Label::from_replies(0, &said()[0], Some("pay"), 2, &replies).unwrap();
-        assert!(label.points_to(1) && !label.points_to(0));
+        for other in &tools[1..] {
+            let replies = [reply(&[], &tools[0]), reply(&[0], &tools[0]), reply(&[1], other)];
+            let label =
+                Label::from_replies(0, &said()[0], tools[0][0].as_ref(), 2, &replies).unwrap();
+            assert!(label.points_to(1) && !label.points_to(0));
+        }
+    }
+
+    #[test]
+    fn only_a_target_whose_every_sentence_is_settled_judges_a_model() {
+        let causes = |trials: &[(&[usize], f32)]| {
+            let trials = trials
+                .iter()
+                .map(|&(removed, survival)| Trial { removed: removed.into(), survival });
+            let label =
+                Label::new(0, trials.collect(), vec![0.0; 4], Support::Likelihoods).settled()?;
+            Some(Vec::from_iter((0..4).filter(|&at| label.points_to(at))))
+        };
+        assert_eq!(
+            causes(&[(&[0, 1], 1.0), (&[2, 3], 0.0), (&[2], 0.0), (&[3], 0.0)]),
+            Some(vec![2, 3])
+        );
+        assert_eq!(causes(&[(&[0, 1], 1.0), (&[2, 3], 0.0), (&[2], 0.0)]), None);
+        assert_eq!(causes(&[(&[0], 1.0), (&[1], 0.0), (&[2], 0.0), (&[3], 0.0)]), None);
     }
 
     #[test]

@@ -6,7 +6,9 @@ use super::context::Context;
 use crate::{
     chat::{Conversation, Message, Text},
     data::{Citation, Grounding, Labels, Numbering, Outcome, Pair},
-    text::{Offsets, Sentence, Span, action_text, leading_number, sentences, text_digest},
+    text::{
+        Offsets, Sentence, Span, ToolCall, action_text, leading_number, sentences, text_digest,
+    },
 };
 
 /// Without groundings, it serialises to a line that reads back as the same sentences. A
@@ -25,9 +27,9 @@ pub struct PairTexts {
     pub labels: Labels,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groundings: Vec<ReplyTexts>,
-    /// For each sentence of the response, the tool whose call it is part of.
+    /// For each sentence of the response, the call or the part of one that it stands for.
     #[serde(skip)]
-    pub tools: Vec<Option<String>>,
+    pub tools: Vec<Option<ToolCall>>,
     /// For the features that need more than the text.
     #[serde(skip)]
     pub conversation: Conversation,
@@ -43,7 +45,7 @@ pub struct ReplyTexts {
     pub reply: Vec<String>,
     /// As [`PairTexts::tools`].
     #[serde(skip)]
-    pub tools: Vec<Option<String>>,
+    pub tools: Vec<Option<ToolCall>>,
     /// The reply went on beyond these sentences.
     pub cut: bool,
     /// It left the control at a near tie.
@@ -157,12 +159,13 @@ fn texts(sentences: Vec<Sentence>) -> Vec<String> {
     sentences.into_iter().map(|sentence| sentence.as_read().into()).collect()
 }
 
-/// An answer's sentences and then its calls as wholes, each with its tool.
-fn with_actions(answer: &Message) -> Vec<(String, Option<String>)> {
+/// An answer's sentences and then its calls as wholes, each with its call.
+fn with_actions(answer: &Message) -> Vec<(String, Option<ToolCall>)> {
     let said = visible(sentences(std::slice::from_ref(answer), Offsets::Bytes));
-    let said = said.into_iter().map(|sentence| (sentence.text, sentence.place.tool.clone()));
-    let actions =
-        answer.calls().map(|(call, part)| (action_text(call, &part.text), call.tool.clone()));
+    let calls = answer.tool_calls();
+    let said = said.iter().map(|it| (it.text.clone(), ToolCall::in_sentence(&calls, it)));
+    let actions = answer.calls().map(|(call, part)| action_text(call, &part.text));
+    let actions = actions.zip(calls.iter().cloned().map(Some));
     said.chain(actions).collect()
 }
 

@@ -62,6 +62,14 @@ impl Site {
         self.folder().join("data/postgres")
     }
 
+    /// `psql` or the like, on this site's Postgres.
+    pub fn postgres(&self, program: &str) -> Command {
+        let folder = Path::new(option_env!("ESCI_POSTGRES_BIN").unwrap_or_default());
+        let mut command = Command::new(folder.join(program));
+        command.args(["--username", "esci", "--port", "5432", "--host"]).arg(self.cluster());
+        command
+    }
+
     pub fn database_url(&self) -> String {
         format!("postgres://esci@localhost:5432/postgres?host={}", self.cluster().display())
     }

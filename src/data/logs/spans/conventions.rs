@@ -12,13 +12,8 @@ use crate::{
 const INPUT: &str = "gen_ai.input.messages";
 const OUTPUT: &str = "gen_ai.output.messages";
 
-/// What else is kept, and under which name. The first that is present wins.
-const KEPT: [(&str, &[&str]); 4] = [
-    ("llm", &["gen_ai.request.model", "gen_ai.response.model", "llm.model_name"]),
-    ("conversation_id", &["gen_ai.conversation.id", "session.id"]),
-    ("user", &["user.id", "enduser.id", "llm.user", "traceloop.association.properties.user_id"]),
-    ("service", &["service.name"]),
-];
+/// The first that is present wins.
+const MODELS: [&str; 3] = ["gen_ai.request.model", "gen_ai.response.model", "llm.model_name"];
 
 /// Whether a column or an attribute holds a traced call's prompt.
 pub fn names_a_prompt(name: &str) -> bool {
@@ -62,10 +57,9 @@ pub fn call(mut span: TracedSpan) -> Option<Result<Fields, Problem>> {
             "The call has no answer: it failed, or its output was not captured.",
         )));
     }
-    for (name, sources) in KEPT {
-        let value = sources.iter().find_map(|source| span.attributes.get(*source));
-        record.extend(value.map(|value| (name.into(), value.clone())));
-    }
+    let llm = MODELS.iter().find_map(|name| span.attributes.get(*name));
+    record.extend(llm.map(|llm| ("llm".into(), llm.clone())));
+    record.insert("metadata".into(), json!(span.labels));
     record.extend(span.trace_id.map(|id| ("trace_id".into(), id.into())));
     record.extend(Some(("timestamp".into(), span.time)).filter(|(_, time)| !time.is_null()));
     Some(Ok(record))
@@ -85,13 +79,15 @@ fn structured(span: &TracedSpan, name: &str) -> Result<Value, Problem> {
 
 fn genai(span: &TracedSpan) -> Read {
     span.attributes.get(INPUT)?;
+    // `json!` would copy each.
     let read = || {
-        Ok(json!({
-            "messages": structured(span, INPUT)?,
-            "response": structured(span, OUTPUT)?,
-            "tools": structured(span, "gen_ai.tool.definitions")?,
-            "system": span.attributes.get("gen_ai.system_instructions").cloned().map(parsed),
-        }))
+        let system = span.attributes.get("gen_ai.system_instructions").cloned().map(parsed);
+        Ok(Value::from_iter([
+            ("messages", structured(span, INPUT)?),
+            ("response", structured(span, OUTPUT)?),
+            ("tools", structured(span, "gen_ai.tool.definitions")?),
+            ("system", system.unwrap_or_default()),
+        ]))
     };
     Some(read())
 }

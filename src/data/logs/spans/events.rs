@@ -5,14 +5,23 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::otlp::TracedSpan;
-use crate::data::logs::embedded::parsed;
+use crate::{
+    data::logs::embedded::parsed,
+    problem::{Code, Problem},
+    size,
+};
 
-/// Calls whose answer has yet to come. Any more are not kept waiting.
-const MOST_WAITING: usize = 10_000;
+/// For the messages of calls whose answer has yet to come.
+const MOST_BYTES: usize = 32 << 20;
 
 /// Gathers the messages of each call, by its trace and span.
 #[derive(Default)]
-pub struct Events(HashMap<(Option<String>, Option<String>), Vec<Value>>);
+pub struct Events {
+    waiting: HashMap<Id, Vec<Value>>,
+    bytes: usize,
+}
+
+type Id = [Option<String>; 2];
 
 pub enum Event {
     Message(Value),
@@ -45,26 +54,34 @@ impl Event {
 impl Events {
     /// Takes in a log record that is such an event, and gives any other span back. An answer comes
     /// back with its call's messages in the attributes that hold them today.
-    pub fn gather(&mut self, mut record: TracedSpan) -> Option<TracedSpan> {
-        let key = (record.trace_id.clone(), record.span_id.clone());
+    pub fn gather(&mut self, mut record: TracedSpan) -> Result<Option<TracedSpan>, Problem> {
+        let key = [record.trace_id.clone(), record.span_id.clone()];
+        let key_bytes: usize = key.iter().flatten().map(String::len).sum();
+        let bytes = |message: &Value| key_bytes + size::bytes_held(message);
         match Event::of(&record) {
             Some(Event::Message(message)) => {
-                if self.0.len() < MOST_WAITING || self.0.contains_key(&key) {
-                    self.0.entry(key).or_default().push(message);
+                self.bytes += bytes(&message);
+                if self.bytes > MOST_BYTES {
+                    let detail = format!(
+                        "Over {MOST_BYTES} bytes of message events wait for their `gen_ai.choice`. Sort the log by time."
+                    );
+                    return Err(Problem::new(Code::LimitExceeded, detail));
                 }
-                return None;
+                self.waiting.entry(key).or_default().push(message);
+                return Ok(None);
             }
             Some(Event::Answer(answer)) => {
-                let chat = self.0.remove(&key).unwrap_or_default();
+                let chat = self.waiting.remove(&key).unwrap_or_default();
+                self.bytes -= chat.iter().map(bytes).sum::<usize>();
                 record.attributes.insert("gen_ai.input.messages".into(), chat.into());
                 record.attributes.insert("gen_ai.output.messages".into(), json!([answer]));
             }
             None => {}
         }
-        Some(record)
+        Ok(Some(record))
     }
 
     pub fn unanswered(&self) -> usize {
-        self.0.len()
+        self.waiting.len()
     }
 }

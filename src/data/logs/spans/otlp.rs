@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use crate::chat::Fields;
+use super::labels;
+use crate::{chat::Fields, data::Metadata};
 
 /// The fields under which spans and log records nest.
-const NESTS: [&str; 7] =
+pub const NESTS: [&str; 7] =
     ["resourceSpans", "scopeSpans", "spans", "resourceLogs", "scopeLogs", "logRecords", "data"];
 
 /// A span, an event of one, or a log record.
@@ -14,40 +15,36 @@ pub struct TracedSpan {
     /// In lower-case hexadecimal, where the sender follows OpenTelemetry.
     pub trace_id: Option<String>,
     pub span_id: Option<String>,
+    pub parent_id: Option<String>,
     pub name: String,
     pub time: Value,
-    /// Its resource's, and then its own.
     pub attributes: Fields,
+    /// Its own, and its resource's.
+    pub labels: Metadata,
     /// Whether the sender left some attributes out, to keep to a limit on their number.
     pub lost_attributes: bool,
     pub body: Value,
     pub events: Vec<TracedSpan>,
 }
 
-/// At any depth.
-pub fn within(fields: Fields) -> Vec<TracedSpan> {
-    let mut spans = Vec::new();
-    collect(fields, &Fields::new(), &mut spans);
-    spans
+/// Calls `emit` with each, at any depth.
+pub fn within<E>(
+    mut fields: Fields,
+    inherited: &Metadata,
+    emit: &mut dyn FnMut(TracedSpan) -> Result<(), E>,
+) -> Result<(), E> {
+    let own = fields.remove("resource").map(resource_labels);
+    let labels = own.as_ref().unwrap_or(inherited);
+    match NESTS.iter().find_map(|nest| fields.remove(*nest)) {
+        Some(nest) => objects(nest).into_iter().try_for_each(|child| within(child, labels, emit)),
+        None if fields.is_empty() => Ok(()),
+        None => emit(span(fields, labels)),
+    }
 }
 
-fn collect(mut fields: Fields, inherited: &Fields, spans: &mut Vec<TracedSpan>) {
-    let mut inherited = inherited.clone();
-    if let Some(mut resource) = fields.remove("resource") {
-        let mut own =
-            attributes(resource.get_mut("attributes").map(Value::take).unwrap_or_default());
-        inherited.extend(
-            own.remove_entry("service.name")
-                .filter(|(_, name)| name.as_str().is_some_and(|it| it.len() <= 256)),
-        );
-    }
-    let Some(nest) = NESTS.iter().find_map(|nest| fields.remove(*nest)) else {
-        spans.extend((!fields.is_empty()).then(|| span(fields, inherited)));
-        return;
-    };
-    for child in objects(nest) {
-        collect(child, &inherited, spans);
-    }
+pub fn resource_labels(mut resource: Value) -> Metadata {
+    let listed = resource.get_mut("attributes").map(Value::take).unwrap_or_default();
+    labels::of(&attributes(listed), &Metadata::new())
 }
 
 fn objects(value: Value) -> Vec<Fields> {
@@ -58,7 +55,7 @@ fn objects(value: Value) -> Vec<Fields> {
     }
 }
 
-fn span(mut fields: Fields, mut all: Fields) -> TracedSpan {
+pub fn span(mut fields: Fields, resource: &Metadata) -> TracedSpan {
     fields.extend(fields.get("context").and_then(Value::as_object).cloned().unwrap_or_default());
     let mut take = |names: &[&str]| {
         names
@@ -68,10 +65,11 @@ fn span(mut fields: Fields, mut all: Fields) -> TracedSpan {
             .unwrap_or_default()
     };
     let id = |value: Value| value.as_str().map(|id| id.trim_start_matches("0x").to_lowercase());
-    all.extend(attributes(take(&["attributes"])));
     let mut span = TracedSpan {
         trace_id: id(take(&["traceId", "trace_id", "context.trace_id"])),
         span_id: id(take(&["spanId", "span_id", "context.span_id"])),
+        parent_id: id(take(&["parentSpanId", "parent_span_id", "parent_id"]))
+            .filter(|id| id.contains(|digit| digit != '0')),
         name: take(&["eventName", "event_name", "name"]).as_str().unwrap_or_default().into(),
         time: take(&[
             "startTimeUnixNano",
@@ -85,9 +83,10 @@ fn span(mut fields: Fields, mut all: Fields) -> TracedSpan {
         body: plain(take(&["body"])),
         events: objects(take(&["events"]))
             .into_iter()
-            .map(|event| span(event, Fields::new()))
+            .map(|event| span(event, &Metadata::new()))
             .collect(),
-        attributes: all,
+        attributes: attributes(take(&["attributes"])),
+        labels: Metadata::new(),
     };
     // In a table, each attribute is a column.
     let columns = fields
@@ -95,6 +94,7 @@ fn span(mut fields: Fields, mut all: Fields) -> TracedSpan {
         .map(|(name, value)| (name.trim_start_matches("attributes.").into(), value));
     span.attributes.extend(columns);
     span.attributes.retain(|_, value| !value.is_null() && *value != "");
+    span.labels = labels::of(&span.attributes, resource);
     span
 }
 

@@ -10,7 +10,7 @@ use std::{
 use anyhow::Result;
 
 use super::{
-    inquiry::{Halt, Witness},
+    inquiry::{Halt, Probe},
     likeness::Said,
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
 /// The sentences that are removed, and which repeat it is.
 type Asked = (Vec<usize>, u32);
 
-pub struct Hearing<'a> {
+pub struct Ablations<'a> {
     session: &'a Session<'a>,
     /// Its encoder compares replies.
     model: &'a Arc<Model>,
@@ -38,8 +38,8 @@ pub struct Hearing<'a> {
 }
 
 /// What is looked for in the replies.
-pub struct Sought<'a> {
-    hearing: &'a Hearing<'a>,
+pub struct Target<'a> {
+    ablations: &'a Ablations<'a>,
     answer: &'a Said,
     sentences: &'a [usize],
     call: Option<usize>,
@@ -52,7 +52,7 @@ pub struct Sought<'a> {
     pub is_partly_fixed: bool,
 }
 
-impl<'a> Hearing<'a> {
+impl<'a> Ablations<'a> {
     pub fn new(
         session: &'a Session<'a>,
         model: &'a Arc<Model>,
@@ -69,6 +69,11 @@ impl<'a> Hearing<'a> {
             replies: RefCell::default(),
             rewords: Cell::new(false),
         }
+    }
+
+    /// The sentences that can be left out.
+    pub fn removable(&self) -> Vec<usize> {
+        (0..self.prompt.len()).filter(|&at| self.prompt[at].can_be_removed()).collect()
     }
 
     fn spans(&self, removed: &[usize]) -> Vec<Span> {
@@ -94,24 +99,25 @@ impl<'a> Hearing<'a> {
     }
 
     /// The first reply to each question.
-    pub fn groundings(&self) -> Vec<Grounding> {
+    pub fn groundings(&self, is_blind: bool) -> Vec<Grounding> {
         let replies = self.replies.borrow();
         let first = replies.iter().filter(|((_, repeat), _)| *repeat == 0);
         first
             .map(|((removed, _), it)| Grounding {
                 removed: self.spans(removed),
                 reply: it.0.clone(),
+                is_blind,
             })
             .collect()
     }
 
     /// `answer` is the one that `explanation` explains, and `subject` is one that it has.
-    pub fn seek(
+    pub fn target(
         &'a self,
         answer: &'a Said,
         explanation: &'a Explanation,
         subject: Subject,
-    ) -> Sought<'a> {
+    ) -> Target<'a> {
         let (sentences, call, scores, selected) = match subject {
             Subject::Attribution(at) => {
                 let it = &explanation.attributions[at];
@@ -124,14 +130,13 @@ impl<'a> Hearing<'a> {
         };
         let score =
             |at: usize| scores.iter().find_map(|it| it.get(at)).copied().unwrap_or_default();
-        let mut ranked =
-            Vec::from_iter((0..self.prompt.len()).filter(|&at| self.prompt[at].can_be_removed()));
+        let mut ranked = self.removable();
         ranked.sort_by(|&a, &b| score(b).total_cmp(&score(a)));
         ranked.sort_by_cached_key(|at| !selected.contains(at));
         let removable_selected =
             selected.iter().filter(|&&at| self.prompt[at].can_be_removed()).count();
-        Sought {
-            hearing: self,
+        Target {
+            ablations: self,
             answer,
             sentences,
             call,
@@ -144,7 +149,7 @@ impl<'a> Hearing<'a> {
     }
 }
 
-impl Sought<'_> {
+impl Target<'_> {
     /// `None` if the reply was cut before the target's place in the answer.
     fn is_in(&self, reply: &Said) -> Option<bool> {
         let all = self.sentences.iter().filter_map(|&at| self.answer.statements.get(at));
@@ -156,16 +161,16 @@ impl Sought<'_> {
     }
 }
 
-impl Witness for Sought<'_> {
+impl Probe for Target<'_> {
     async fn comes_back(&mut self, removed: &[usize], repeat: u32) -> Result<bool, Halt> {
-        let heard = self.hearing.ask(removed, repeat).await?.ok_or(Halt::NoReply)?;
-        let came_back = self.is_in(&heard.1);
+        let reply = self.ablations.ask(removed, repeat).await?.ok_or(Halt::NoReply)?;
+        let came_back = self.is_in(&reply.1);
         let asked = (removed.to_vec(), repeat);
         if !self.asked.contains(&asked) {
             self.asked.push(asked);
             self.evidence.push(Evidence {
                 removed: removed.into(),
-                reply: heard.0.transcript(),
+                reply: reply.0.transcript(),
                 came_back,
             });
         }
@@ -173,6 +178,6 @@ impl Witness for Sought<'_> {
     }
 
     fn rewords(&self) -> bool {
-        self.hearing.rewords.get()
+        self.ablations.rewords.get()
     }
 }

@@ -1,0 +1,43 @@
+//! Explanations as they are stored, with the secrets of their request masked.
+
+use std::borrow::Cow;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    explain::{Explanation, SentenceSpan, Trace},
+    secrets::Secrets,
+    store::Result,
+};
+
+pub fn explanation<'a>(
+    whole: &'a Explanation,
+    secrets: Option<&Secrets>,
+) -> Result<Cow<'a, Explanation>> {
+    let Some(secrets) = secrets else { return Ok(Cow::Borrowed(whole)) };
+    let mut masked = whole.clone();
+    sentences(masked.prompt_sentences.iter_mut().chain(&mut masked.response_sentences), secrets);
+    Ok(Cow::Owned(every_string(&masked, secrets)?))
+}
+
+pub fn trace<'a>(whole: &'a Trace, secrets: Option<&Secrets>) -> Result<Cow<'a, Trace>> {
+    let Some(secrets) = secrets else { return Ok(Cow::Borrowed(whole)) };
+    let mut masked = whole.sentences.clone();
+    sentences(masked.iter_mut(), secrets);
+    Ok(Cow::Owned(Trace {
+        model: whole.model.clone(),
+        sentences: every_string(&masked, secrets)?,
+        turns: whole.turns.iter().map(|it| every_string(it, secrets)).collect::<Result<_>>()?,
+    }))
+}
+
+fn sentences<'a>(all: impl Iterator<Item = &'a mut SentenceSpan>, secrets: &Secrets) {
+    secrets.mask_together(all.filter_map(|sentence| sentence.text.as_mut()).collect());
+}
+
+/// A document's id may hold one too, as an address does.
+fn every_string<T: Serialize + DeserializeOwned>(value: &T, secrets: &Secrets) -> Result<T> {
+    let mut json = serde_json::to_value(value)?;
+    secrets.mask_json(&mut json);
+    Ok(serde_json::from_value(json)?)
+}
