@@ -10,6 +10,7 @@ use crate::problem::{Code, Problem};
 /// A value takes two bytes to send and over seventy to hold. An object takes hundreds.
 const MOST_VALUES: usize = 250_000;
 const MOST_OBJECTS: usize = 50_000;
+const MOST_PARTS: usize = 50_000;
 const MOST_METADATA_KEYS: usize = 256;
 const MOST_METADATA_BYTES: usize = 64 << 10;
 
@@ -74,6 +75,15 @@ impl Count {
         );
         Err(Problem::new(Code::LimitExceeded, detail))
     }
+}
+
+/// Of a list whose items each become a part of a conversation, which takes far more than a value.
+pub fn check_parts(count: usize) -> Result<(), Problem> {
+    if count <= MOST_PARTS {
+        return Ok(());
+    }
+    let detail = format!("A list is over the limit of {MOST_PARTS} parts. Send fewer.");
+    Err(Problem::new(Code::LimitExceeded, detail))
 }
 
 pub fn check_metadata(metadata: &BTreeMap<String, String>) -> Result<(), Problem> {

@@ -122,8 +122,14 @@ def cases() -> Iterator[Case]:
         "lines": {"prompt": "a\n" * 1_300_000},
         "the most sentences": {"prompt": "A b! " * 240_000},
         "the most parts": {"messages": [{"role": "user", "content": ["a"] * 240_000}]},
-        "the most messages": {"messages": [{"role": "u" * 60}] * 49_000 + json.loads(chat("a! " * 99_000))},
-        "a long name on each part": {"messages": [{"role": "u" * 512, "content": ["a"] * 240_000}]},
+        "the most messages": {
+            "messages": [{"role": "u" * 60}] * 49_000 + json.loads(chat("A b! " * 99_000))
+        },
+        "parts in several messages": {
+            "messages": [{"role": "user", "content": ["a"] * 48_000}] * 5
+        },
+        "the most units": {"prompt": ["a"] * 50_000},
+        "a long name on each part": {"messages": [{"role": "🍐" * 512, "content": ["a"] * 49_000}]},
     }
     for name, body in bodies.items():
         yield f"/explain: {name}", "/explain", JSON, json.dumps(body | {"response": "a"}).encode()

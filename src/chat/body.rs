@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     problem::{Problem, abridge, from_fields},
+    size,
     warning::{Warning, WarningCode},
 };
 
@@ -114,10 +115,17 @@ impl<'a> Body<'a> {
     }
 
     fn read_noting(self, usage: &Usage) -> Result<Reading, Problem> {
+        let answer = if let Some(Response::Text(text)) = self.response { Some(text) } else { None };
+        for text in self.prompt.into_iter().chain(answer) {
+            if let Text::Elements(elements) = text {
+                size::check_parts(elements.len())?;
+            }
+        }
         let mut reader = Reader::default();
         self.read_prompt(&mut reader, usage)?;
         let asked = reader.messages.len();
         self.read_response(&mut reader, usage)?;
+        reader.check_size()?;
         let mut prompt = std::mem::take(&mut reader.messages);
         let mut warnings = Vec::new();
         let answer = take_answer(&mut prompt, &mut warnings);
@@ -125,6 +133,7 @@ impl<'a> Body<'a> {
             return Err(Problem::invalid("`response` holds no message of the assistant's."));
         }
         self.add_tools_and_documents(&mut prompt, &mut reader, usage)?;
+        reader.check_size()?;
         warnings.splice(0..0, skipped_parts(&reader.skipped));
         let conversation = Conversation { prompt, answer, settings: self.settings(usage) };
         let labels = sender::labels(self.request.into_iter().chain(self.reply()));

@@ -6,7 +6,10 @@ use super::{
     plain::LONGEST_LABEL,
     usage::{Usage, Use},
 };
-use crate::problem::{Problem, abridge};
+use crate::{
+    problem::{Problem, abridge},
+    size,
+};
 
 /// Every sentence repeats its path. A deeper value has that of what holds it.
 const LONGEST_PATH: usize = 512;
@@ -70,7 +73,10 @@ impl<'a> Node<'a> {
         let item = |(at, value)| self.child(at, value);
         match self.value {
             Value::Null => Ok(Vec::new()),
-            Value::Array(items) => Ok(items.iter().enumerate().map(item).collect()),
+            Value::Array(items) => {
+                size::check_parts(items.len())?;
+                Ok(items.iter().enumerate().map(item).collect())
+            }
             _ => Err(self.invalid("must be an array")),
         }
     }

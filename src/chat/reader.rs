@@ -9,7 +9,13 @@ use super::{
     node::Node,
     plain::LONGEST_LABEL,
 };
-use crate::{files, problem::Problem};
+use crate::{
+    files,
+    problem::{Code, Problem},
+};
+
+/// What the parts and messages of one body may take besides their text. Each part repeats its labels.
+const MOST_OVERHEAD: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Reader {
@@ -30,6 +36,8 @@ pub struct Reader {
     documents: usize,
     /// The last part is text with citations, which the next text goes on from.
     after_citation: bool,
+    /// Past [`MOST_OVERHEAD`], no more is kept.
+    overhead: usize,
 }
 
 impl Reader {
@@ -46,7 +54,25 @@ impl Reader {
         }
         self.interrupted = None;
         self.calls_in_message = 0;
-        self.messages.push(message);
+        if self.has_room(size_of::<Message>()) {
+            self.messages.push(message);
+        }
+    }
+
+    /// Fails if anything had to be left out.
+    pub fn check_size(&self) -> Result<(), Problem> {
+        if self.overhead <= MOST_OVERHEAD {
+            return Ok(());
+        }
+        let detail = format!(
+            "The messages and parts are over the limit of {MOST_OVERHEAD} bytes besides their text. Send fewer."
+        );
+        Err(Problem::new(Code::LimitExceeded, detail))
+    }
+
+    fn has_room(&mut self, bytes: usize) -> bool {
+        self.overhead += bytes;
+        self.overhead <= MOST_OVERHEAD
     }
 
     /// For a provider that lists the parts of one turn as items of their own.
@@ -87,7 +113,9 @@ impl Reader {
     pub fn cited_text(&mut self, node: &Node, is_cited: bool) -> Result<(), Problem> {
         let text = node.value.as_str().ok_or_else(|| node.invalid("must be a string"))?;
         let place = self.place_of(node);
-        let joins = (is_cited || self.after_citation) && self.interrupted.is_none();
+        let joins = (is_cited || self.after_citation)
+            && self.interrupted.is_none()
+            && self.has_room(overhead(&place));
         let message = self.messages.last_mut().filter(|message| joins && message.is_assistants());
         match message.and_then(|message| message.parts.last_mut()) {
             Some(last @ Part { kind: Kind::Prose, .. }) => last.join(text, place),
@@ -158,7 +186,9 @@ impl Reader {
 
     pub fn skip(&mut self, node: &Node) {
         node.note_skipped();
-        self.skipped.push(node.path.clone());
+        if self.has_room(node.path.len()) {
+            self.skipped.push(node.path.clone());
+        }
     }
 
     fn place_of(&self, node: &Node) -> Place {
@@ -166,6 +196,9 @@ impl Reader {
     }
 
     fn add(&mut self, part: Part) {
+        if !self.has_room(overhead(&part.place)) {
+            return;
+        }
         self.after_citation = false;
         self.messages.extend(self.interrupted.take());
         if let Some(message) = self.messages.last_mut() {
@@ -178,6 +211,11 @@ impl Reader {
             message.parts.insert(message.parts.len() - calls, part);
         }
     }
+}
+
+fn overhead(place: &Place) -> usize {
+    let labels = [&place.role, &place.tool, &place.document, &place.path];
+    size_of::<Part>() + labels.into_iter().flatten().map(String::len).sum::<usize>()
 }
 
 impl Part {

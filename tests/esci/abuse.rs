@@ -146,3 +146,20 @@ fn a_trace_is_streamed_as_it_is_answered_and_as_it_is_read() {
     let read = server.get(&format!("/traces/{}", posted.json(200)["trace_id"].as_str().unwrap()));
     assert!([posted, read].iter().all(|it| !it.headers.contains_key("content-length")));
 }
+
+#[test]
+fn countless_parts_are_refused_before_they_are_held() {
+    let server = Server::start(&[]);
+    let chat = |role: &str, parts: usize, messages: usize| {
+        let message = json!({"role": role, "content": vec!["a"; parts]});
+        json!({"messages": vec![message; messages], "response": "a"})
+    };
+    for (body, cause) in [
+        (json!({"prompt": vec!["a"; 50_001], "response": "a"}), "50000 parts"),
+        (chat("user", 50_001, 1), "50000 parts"),
+        (chat("user", 48_000, 5), "besides their text"),
+        (chat(&"🍐".repeat(512), 10_000, 1), "besides their text"),
+    ] {
+        server.post("/explain", body).assert_problem(413, "limit_exceeded", cause);
+    }
+}
