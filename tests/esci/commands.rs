@@ -44,8 +44,11 @@ fn once_fetched_the_encoder_works_offline() {
 #[test]
 fn a_folder_with_another_encoders_files_is_refused() {
     let folder = tempdir().unwrap();
-    fails(explain(folder.path()).args(["--encoder-dir", "."]), "cannot read ./config.json");
-    fs::write(folder.path().join("config.json"), "{}").unwrap();
+    let own = folder.path().join("all-MiniLM-L6-v2");
+    fs::create_dir(&own).unwrap();
+    let missing = "cannot use ./all-MiniLM-L6-v2/config.json";
+    fails(explain(folder.path()).args(["--encoder-dir", "."]), missing);
+    fs::write(own.join("config.json"), "{}").unwrap();
     fails(explain(folder.path()).args(["--encoder-dir", "."]), "checksum");
 }
 

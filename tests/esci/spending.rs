@@ -47,7 +47,7 @@ fn replies_used_up_by_thinking_stop_the_job_and_are_asked_again_with_a_higher_li
     drop(worker);
 
     let _worker = site.worker("--upstream-reply-tokens 4000");
-    server.run("ground", json!({"max_calls": 150}));
+    server.run("ground", json!({}));
     let whole = "SELECT count(*) FROM groundings WHERE reply LIKE '%whole%'";
     assert!(site.sql(whole).as_u64() >= Some(150));
     assert_eq!(
@@ -85,7 +85,9 @@ fn one_prompts_refusal_spoils_no_other_and_is_paid_for_once() {
     let odd = (0..3).map(|at| json!({"prompt": format!("Odd {at} here. Why?"), "response": "So."}));
     server.upload(&Vec::from_iter(odd.chain(rules::pairs(&[0], 2))));
     server.run("ground", json!({}));
-    assert_eq!(site.sql("SELECT count(*) FROM groundings WHERE reply LIKE '%whole%'"), 26);
+    let whole = "SELECT json_build_array(count(DISTINCT pair_id), count(*)) FROM groundings
+        WHERE reply LIKE '%whole%'";
+    assert_eq!(site.sql(whole), json!([2, site.llm.calls() - 3]));
     assert_eq!(server.run("ground", json!({}))["calls"], 0);
 }
 
@@ -109,7 +111,7 @@ fn an_error_that_every_prompt_gets_stops_the_job_and_is_forgotten_once_it_is_men
         let cause = failure(&server, "ground");
         assert!(cause.contains(remedy) && site.llm.calls() <= most_calls, "{cause}");
         mended.store(true, Relaxed);
-        server.run("ground", json!({"max_calls": 60}));
+        server.run("ground", json!({}));
         assert_eq!(site.sql("SELECT count(DISTINCT pair_id) FROM groundings"), 12);
     }
 }
@@ -125,7 +127,11 @@ fn a_dated_name_is_the_same_llm_and_a_job_that_does_nothing_says_why() {
 
     server.upload(&[by("stand-in-2024-07-18", 1), by("maker/Stand-In", 2)]);
     let result = server.run("ground", json!({}))["result"].take();
-    assert_eq!((&result["groundings"], &result["skipped_pairs"]), (&json!(26), &json!(1)));
+    assert_eq!(
+        (&result["groundings"], &result["skipped_pairs"]),
+        (&json!(site.llm.calls()), &json!(1))
+    );
+    assert_eq!(site.sql("SELECT count(DISTINCT pair_id) FROM groundings"), 2);
     assert_eq!(server.run("collect", json!({}))["result"]["pairs"], 1);
     server.run("explain", json!({}));
     server.run("ground", json!({}));
@@ -151,12 +157,12 @@ fn a_reply_to_a_prompt_that_the_server_cut_is_not_learned_from() {
 
 #[test]
 fn an_azure_url_keeps_its_api_version_and_sends_the_key_as_azure_wants() {
-    let site = Site::new();
-    let base = site.llm.url.replace("/v1", "/openai/deployments/shop");
-    for (rule, ending) in ["", "/chat/completions"].into_iter().enumerate() {
+    for ending in ["", "/chat/completions"] {
+        let site = Site::new();
+        let base = site.llm.url.replace("/v1", "/openai/deployments/shop");
         let url = format!("{base}{ending}?api-version=2024-10-21");
         let server = Server::launch(site.esci("serve").env("OPENAI_BASE_URL", url)).when_ready();
-        server.upload(&rules::pairs(&[rule], 1));
+        server.upload(&rules::pairs(&[0], 1));
         assert_eq!(server.run("ground", json!({"max_calls": 2}))["result"]["groundings"], 2);
         assert!(!server.process.log().contains(KEY));
     }

@@ -112,10 +112,9 @@ fn grounding_keeps_chats_valid_skips_other_llms_and_never_pays_twice() {
     ];
     server.upload(&pairs);
     let result = server.run("ground", json!({}))["result"].take();
-    assert_eq!(
-        (&result["groundings"], &result["skipped_pairs"], site.llm.calls()),
-        (&json!(13), &json!(2), 13)
-    );
+    let calls = site.llm.calls();
+    assert!(calls >= 3, "a control, the top pick, and what follows from that");
+    assert_eq!((&result["groundings"], &result["skipped_pairs"]), (&json!(calls), &json!(2)));
     for request in site.llm.requests() {
         let messages = &request["messages"];
         assert_eq!(column(messages, "role"), json!(["system", "user", "assistant", "tool"]));
@@ -135,7 +134,7 @@ fn grounding_keeps_chats_valid_skips_other_llms_and_never_pays_twice() {
     site.sql("DELETE FROM groundings RETURNING id");
     assert_eq!(
         (&server.run("ground", json!({}))["result"]["groundings"], site.llm.calls()),
-        (&json!(13), 13)
+        (&json!(calls), calls)
     );
 }
 

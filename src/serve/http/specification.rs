@@ -25,6 +25,7 @@ pub fn specification() -> OpenApi {
             (Method::GET, &mut path.get),
             (Method::POST, &mut path.post),
             (Method::PUT, &mut path.put),
+            (Method::PATCH, &mut path.patch),
             (Method::DELETE, &mut path.delete),
         ] {
             if let Some(operation) = operation {
