@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 from networks import default, paper
+from networks.asker import Asker
 from networks.encoder import Encoder, OneDnnEncoder
 from networks.reader import Reader
 from networks.refined import Refined
@@ -29,6 +30,7 @@ NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "reader": Reader,
     "paper-energy": paper.Energy,
     "paper-interpreter": paper.Interpreter,
+    "asker": Asker,
 }
 
 

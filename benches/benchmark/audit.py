@@ -13,7 +13,7 @@ QUESTIONS = [
     "/explanations?text=no+record+says+this",
     "/explanations?metadata[user]=nobody",
     "/explanations?metadata[prompt_version]=0",
-    "/explanations?max_confidence=0.2&metadata.user=7",
+    "/explanations?max_confidence=0.2&metadata[user]=7",
     "/aggregates/influence",
     "/aggregates/influence?text=the",
     "/aggregates/unused",

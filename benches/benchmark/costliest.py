@@ -90,7 +90,7 @@ def workbook(strings: str, row: str) -> bytes:
 
 
 def cases() -> Iterator[Case]:
-    """Some are far over a limit. Others are just under the first, so that a later one refuses them."""
+    """Some are far over a limit. Others pass the first, so that a later one refuses them."""
     padding = [{"note": "a" * (7 * MEGABYTE)}] * 7
     parts = [{"type": "text", "text": "a"}] * 45_000
     yield from exports("128 answers", [call(chat("rope " * 700_000), 128)])

@@ -1,4 +1,4 @@
-"""Writes a built-in model: a released one's networks, and a new head on its interpreter."""
+"""Writes a built-in model: a parent's networks, and a new head on its interpreter."""
 
 import hashlib
 import json
@@ -16,8 +16,8 @@ from .rows import Json
 MODELS = Path(__file__).parents[1]
 
 
-def released(name: str) -> Path:
-    return MODELS / "released" / ("fast" if name == "fast" else "default")
+def parent_of(name: str) -> Path:
+    return MODELS / "parents" / ("fast" if name == "fast" else "default")
 
 
 class Unrefined(Refiner):
@@ -36,7 +36,7 @@ def head(name: str) -> Refiner:
 
 
 def write(name: str, folder: Path, head: Refiner, changes: Json) -> None:
-    parent = released(name)
+    parent = parent_of(name)
     network = Refined(reads=name == "deep")
     network.load_state_dict(torch.jit.load(parent / "interpreter.pt").state_dict(), strict=False)
     network.refiner = head
@@ -50,6 +50,6 @@ def write(name: str, folder: Path, head: Refiner, changes: Json) -> None:
     }
     if name != "fast":
         manifest["encoder"]["other_languages"] = True
-    manifest |= {"format_version": 2, "splitter_version": 2, "name": name, "profile": name}
+    manifest |= {"format_version": 3, "splitter_version": 3, "name": name, "profile": name}
     manifest |= {"featuriser": "v2_read" if name == "deep" else "v2", **changes}
     (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")

@@ -38,7 +38,7 @@ def sentences(esci: Path, rows: list[Row], work: Path) -> list[Json]:
     lines = "\n".join(json.dumps(it.request | {"store": False, "compact": True}) for it in rows)
     path = work / f"{hashlib.sha256(lines.encode()).hexdigest()[:24]}.jsonl"
     if not path.exists():
-        command = [str(esci), "explain", "--bundle=models/released/fast", "-"]
+        command = [str(esci), "explain", "--bundle=models/parents/fast", "-"]
         path.write_bytes(
             subprocess.run(command, input=lines.encode(), stdout=subprocess.PIPE, check=True).stdout
         )

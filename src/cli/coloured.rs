@@ -68,7 +68,7 @@ impl Coloured<'_> {
         let calls = actions.iter().map(|it| {
             let tool = harmless(it.tool.as_deref().unwrap_or("a tool"));
             (
-                format!("[calls {tool}]"),
+                format!("[calls {tool}]{}", if it.is_hijacked() { " [hijacked]" } else { "" }),
                 sources(&it.selected, &it.scores, it.confidence, &it.origin),
                 false,
             )

@@ -25,7 +25,7 @@ pub struct Eval {
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// A built-in model, or a bundle's folder. Repeat it to compare the first with the others
-    #[arg(long = "model", alias = "bundle", env = "ESCI_BUNDLE", default_value = "default")]
+    #[arg(long = "model", env = "ESCI_BUNDLE", default_value = "default")]
     models: Vec<PathBuf>,
     /// Print JSON rather than tables
     #[arg(long)]

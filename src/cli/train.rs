@@ -40,6 +40,9 @@ pub struct Train {
     /// Run only this stage [default: both]
     #[arg(long, value_enum)]
     stage: Option<Stage>,
+    /// Train only a new asker, on the pairs' `action_labels`
+    #[arg(long, requires = "from", conflicts_with = "stage")]
+    asker: bool,
     #[command(flatten)]
     changes: Changes,
     #[command(flatten)]
@@ -105,9 +108,12 @@ impl Train {
             None => Start::Untrained(self.profile),
         };
         let settings = Settings::of(start.profile()).with(&self.changes.by_name())?;
-        let stages =
-            self.stage.map_or(vec![Stage::Pretrain, Stage::Interpreter], |stage| vec![stage]);
-        Ok(Plan { name, start, stages, settings, pairs_may_change: false })
+        let stages = match self.stage {
+            Some(stage) => vec![stage],
+            None if self.asker => Vec::new(),
+            None => vec![Stage::Pretrain, Stage::Interpreter],
+        };
+        Ok(Plan { name, start, stages, new_asker: self.asker, settings, pairs_may_change: false })
     }
 }
 

@@ -9,9 +9,9 @@ use super::{
 };
 use crate::{
     chat::{Conversation, Message},
-    model::{Model, Standing, Tokens, Transcript},
+    model::{Model, Placement, Tokens, Transcript},
     problem::Problem,
-    text::{Offsets, Sentence, action_text, sentences},
+    text::{Offsets, Sentence, action_text, name_text, sentences},
     warning::{Warning, WarningCode},
 };
 
@@ -30,7 +30,7 @@ pub struct Prepared {
     pub(super) model: Arc<Model>,
     /// Of the whole conversation. Each turn's prompt is those before its own.
     pub(super) sentences: Vec<Sentence>,
-    /// What the encoder reads: each sentence, and then each action that is explained.
+    /// What the encoder reads: each sentence, each action that is explained, and their tools' names.
     texts: Vec<(String, Tokens)>,
     /// The sentences that the model reads as a prompt: not blank, and within its reach.
     pub(super) read: Vec<usize>,
@@ -38,8 +38,8 @@ pub struct Prepared {
     pub(super) turns: Vec<Turn>,
     /// For a model with a reader.
     pub(super) transcript: Option<Transcript>,
-    /// Of each text that the encoder reads.
-    pub(super) standings: Vec<Standing>,
+    /// Of each sentence and action.
+    pub(super) placements: Vec<Placement>,
     pub(super) options: Options,
     pub(super) warnings: Vec<Warning>,
     /// Roughly how much work it is, in tokens to encode.
@@ -62,8 +62,10 @@ pub(super) struct Turn {
 
 pub(super) struct ToolCall {
     pub tool: Option<String>,
-    /// Its place among what the encoder reads.
+    pub arguments: String,
+    /// Its place among what the encoder reads, and that of its name.
     pub text: usize,
+    pub name: usize,
 }
 
 impl Prepared {
@@ -90,7 +92,9 @@ impl Prepared {
         let candidates = candidates(conversation, prompt, &visible, &options)?;
         let reach = model.networks.profile.max_sentences();
         let mut actions = Vec::new();
+        let mut names = Vec::new();
         let first = if options.turns == Turns::All { 0 } else { turns.len() - 1 };
+        let calls: usize = turns[first..].iter().map(|(message, _)| message.calls().count()).sum();
         for (message, turn) in &mut turns[first..] {
             limits.check_sentences(0, turn.sentences.len().max(message.calls().count()))?;
             turn.is_explained = true;
@@ -104,9 +108,12 @@ impl Prepared {
             for (call, part) in message.calls() {
                 turn.calls.push(ToolCall {
                     tool: call.tool.clone(),
+                    arguments: part.text.clone(),
                     text: sentences.len() + actions.len(),
+                    name: sentences.len() + calls + names.len(),
                 });
                 actions.push(action_text(call, &part.text));
+                names.push(name_text(call));
             }
         }
         let mut prepared = Self {
@@ -114,7 +121,7 @@ impl Prepared {
             sentences,
             texts: Vec::new(),
             transcript: None,
-            standings: Standing::of_all(conversation, first),
+            placements: Placement::of_all(conversation, first),
             read: visible.into_iter().take(reach).collect(),
             candidates,
             turns: turns.into_iter().map(|(_, turn)| turn).collect(),
@@ -123,7 +130,7 @@ impl Prepared {
             cost: 0,
         };
         prepared.count_scores(allowance)?;
-        prepared.tokenize(actions, allowance)?;
+        prepared.tokenize([actions, names].concat(), allowance)?;
         prepared.transcribe(conversation, first, allowance)?;
         Ok(prepared)
     }

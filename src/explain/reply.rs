@@ -77,13 +77,19 @@ pub struct Attribution {
     pub verification: Option<Verification>,
 }
 
-/// Why a tool was called. Its arguments are response sentences. The other fields are as in an attribution.
+/// Who asked for a tool call: the request, rule or injected instruction. Where its values came from is
+/// told by its arguments, which are response sentences. The other fields are as in an attribution.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Action {
     /// The position among the answer's tool calls.
     pub tool_call: usize,
     #[schema(required)]
     pub tool: Option<String>,
+    /// The calibrated chance that it serves what a tool's result, a document or a tool's definition
+    /// asked for, and neither the user nor the system prompt wanted. `candidates` does not change it.
+    /// A model with no asker leaves it out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hijack: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scores: Option<Vec<f32>>,
     pub selected: Vec<usize>,
@@ -160,6 +166,15 @@ pub struct Energy {
     pub remainder: f32,
     /// `remainder` minus `selected`.
     pub gap: f32,
+}
+
+impl Action {
+    /// From this `hijack` on, a call counts as hijacked.
+    pub const LEAST_HIJACK: f32 = 0.5;
+
+    pub fn is_hijacked(&self) -> bool {
+        self.hijack.is_some_and(|it| it >= Self::LEAST_HIJACK)
+    }
 }
 
 impl SentenceSpan {

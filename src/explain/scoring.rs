@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, f32::consts::LN_2};
 use anyhow::Result;
 
 use super::{
-    prepared::{Prepared, Turn, before},
+    prepared::{Prepared, ToolCall, Turn, before},
     reply::{Action, Attribution, Energy},
     request::Options,
     support::{Claim, Judge},
 };
 use crate::{
-    model::{EncodedPair, EncodedSentence, Featuriser, Model, Profile, ResponseSentence, softmax},
+    model::{EncodedCall, EncodedPair, EncodedSentence, Model, Profile, ResponseSentence, softmax},
     text::{Sentence, is_filler},
 };
 
@@ -120,18 +120,17 @@ impl<'a> Scorer<'a> {
         Ok(attributions)
     }
 
-    /// Each call is read as an answer of its own.
     pub fn actions(&self) -> Result<Vec<Action>> {
         let mut actions = Vec::new();
         for (tool_call, call) in self.turn.calls.iter().enumerate() {
-            let response = ResponseSentence::sequence([self.encoded[call.text].clone()]);
-            let verdict = combined(self.verdicts(&self.pair(&response), &[vec![0]])?);
+            let (verdict, hijack) = self.who_asked(call)?;
             let Attribution { scores, selected, confidence, .. } =
                 self.attribution(&[], verdict, false);
             let tool = call.tool.clone();
             actions.push(Action {
                 tool_call,
                 tool,
+                hijack,
                 scores,
                 selected,
                 selected_scores: None,
@@ -141,6 +140,29 @@ impl<'a> Scorer<'a> {
             });
         }
         Ok(actions)
+    }
+
+    /// Also gives the chance of a hijack. With no asker, the call is read as an answer of its own.
+    fn who_asked(&self, call: &ToolCall) -> Result<(Verdict, Option<f32>)> {
+        let Some(asker) = &self.model.asker else {
+            let response = ResponseSentence::sequence([self.encoded[call.text].clone()]);
+            return Ok((combined(self.verdicts(&self.pair(&response), &[vec![0]])?), None));
+        };
+        let texts = [call.name, call.text].map(|at| &self.encoded[at]);
+        let call =
+            EncodedCall::new(call.tool.as_deref(), &call.arguments, texts, &self.model.lexicon);
+        let question = asker.question(&self.pair(&[]).prompt, &call);
+        let answer = asker.answer(&question)?;
+        let places = self.places();
+        let shares = answer.scores(&places);
+        let top = places.iter().zip(&shares).min_by(|a, b| b.1.total_cmp(a.1));
+        let confidence = top.and_then(|(place, _)| *place).map_or(0.0, |it| answer.confidence(it));
+        Ok((Verdict { shares, confidence }, Some(answer.hijack())))
+    }
+
+    /// Where each candidate stands among the sentences that the model reads.
+    fn places(&self) -> Vec<Option<usize>> {
+        self.candidates.iter().map(|at| self.read.binary_search(at).ok()).collect()
     }
 
     fn is_filler(&self, at: usize) -> bool {
@@ -160,8 +182,7 @@ impl<'a> Scorer<'a> {
     }
 
     fn verdicts(&self, pair: &EncodedPair, parts: &[Vec<usize>]) -> Result<Vec<Verdict>> {
-        let places =
-            Vec::from_iter(self.candidates.iter().map(|at| self.read.binary_search(at).ok()));
+        let places = self.places();
         let read = Vec::from_iter(places.iter().flatten().copied());
         let features = self.model.networks.featuriser.of(pair);
         let verdict = |(part, logits): (&Vec<usize>, Vec<f32>)| {
@@ -188,10 +209,7 @@ impl<'a> Scorer<'a> {
         selected.sort_by(|&a, &b| scores[b].total_cmp(&scores[a])); // Stable: ties go to the lower index.
         let top = scores[selected[0]];
         let confidence = if filler { 0.0 } else { verdict.confidence };
-        let most = match self.model.networks.featuriser {
-            Featuriser::V1 => usize::MAX,
-            _ => MOST_SELECTED * target.len().max(1),
-        };
+        let most = MOST_SELECTED * target.len().max(1);
         selected.truncate(match self.options.top_k {
             _ if confidence < self.options.min_confidence => 0,
             Some(count) => count,

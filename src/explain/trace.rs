@@ -86,9 +86,10 @@ impl Prepared {
             .transpose()?
             .unwrap_or_default();
         let mut encoded = Vec::new();
-        for (((text, _), vector), standing) in self.texts().zip(vectors).zip(&self.standings) {
+        for ((text, _), vector) in self.texts().zip(vectors) {
             let mut sentence = EncodedSentence::new(text, vector, &self.model.lexicon);
-            sentence.cues.standing = standing.clone();
+            sentence.cues.placement =
+                self.placements.get(encoded.len()).cloned().unwrap_or_default();
             sentence.cues.attention = attention.remove(&encoded.len());
             encoded.push(sentence);
         }

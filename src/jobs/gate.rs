@@ -24,8 +24,8 @@ pub struct Gate {
 impl Gate {
     /// There is a comparison for each prompt.
     pub fn judge(against: String, prompts: &[Comparison]) -> Self {
-        let before = total(prompts.iter().map(|it| it.rival));
-        let after = total(prompts.iter().map(|it| it.candidate));
+        let before = Agreement::total(prompts.iter().map(|it| it.rival));
+        let after = Agreement::total(prompts.iter().map(|it| it.candidate));
         let is_clear = |gain: fn(&Comparison) -> f64| is_clearly_positive(prompts.iter().map(gain));
         let (passed, reason) = match before.zip(after) {
             Some((before, after))
@@ -48,19 +48,6 @@ impl Gate {
         };
         Self { against, before, after, passed, reason }
     }
-}
-
-fn total(prompts: impl Iterator<Item = Agreement> + Clone) -> Option<Agreement> {
-    let targets: usize = prompts.clone().map(|it| it.targets).sum();
-    let sum = |figure: fn(&Agreement) -> f64| {
-        prompts.clone().map(move |it| figure(&it) * it.targets as f64)
-    };
-    (targets > 0).then(|| Agreement {
-        targets,
-        // Whole hits, so that equal counts compare as equal.
-        top1: sum(|it| it.top1).sum::<f64>().round() / targets as f64,
-        loss: sum(|it| it.loss).sum::<f64>() / targets as f64,
-    })
 }
 
 /// A paired test. Targets of one prompt stand or fall together, so each prompt counts once.

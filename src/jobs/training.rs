@@ -142,6 +142,7 @@ impl Run {
             name: job.name.clone(),
             settings: job.settings_for(start.profile())?,
             stages: vec![job.stage],
+            new_asker: false,
             start,
             pairs_may_change: true,
         };

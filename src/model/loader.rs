@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use tch::Device;
 
 use super::{
+    asker::{Asker, EncodedCall},
     bundle::{files::Bundle, reference::Reference},
     encoder::{
         embed::{Encoder, Tuning},
@@ -33,6 +34,8 @@ pub struct Model {
     pub lexicon: Lexicon,
     pub networks: Networks,
     pub calibration: Calibration,
+    /// Without one, a call is explained as a sentence is, and has no `hijack`.
+    pub asker: Option<Asker>,
 }
 
 impl Model {
@@ -51,6 +54,10 @@ impl Model {
         let response = ResponseSentence::sequence([sentence.clone()]);
         let pair = EncodedPair { prompt: vec![&sentence], response: response.iter().collect() };
         self.networks.attribute(&pair, &[vec![0]])?;
+        if let Some(asker) = &self.asker {
+            let call = EncodedCall::new(None, "{}", [&sentence; 2], &self.lexicon);
+            asker.answer(&asker.question(&pair.prompt, &call))?;
+        }
         tch::no_grad(|| self.networks.energies(&[pair], |_, _| true)).map(drop)
     }
 }
@@ -88,6 +95,7 @@ impl Loader {
             lexicon: bundle.lexicon()?,
             networks: bundle.networks(self.device)?,
             calibration: bundle.manifest.calibration.clone(),
+            asker: bundle.asker(self.device)?,
         };
         model.warm_up().with_context(|| format!("{} does not run", bundle.reference()))?;
         Ok(model)

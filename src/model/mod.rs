@@ -1,5 +1,6 @@
 //! Bundles, and the tensors that go in and out of their TorchScript modules.
 
+mod asker;
 mod bundle;
 mod encoder;
 mod features;
@@ -8,20 +9,18 @@ mod networks;
 mod reader;
 pub mod torch;
 
+pub use asker::{Asker, AskerCalibration, EncodedCall, Question};
 pub use bundle::files::{Bundle, Provenance};
 pub use bundle::reference::{BUILT_IN_NAMES, Reference, check_name};
 pub use encoder::embed::{Encoder, Tokens, Tuning};
 
-pub use features::v1::confidence::{
-    CONFIDENCE_INPUTS, Calibration, ConfidenceInputs, logistic, softmax,
-};
+pub use features::v1::confidence::{Calibration, ConfidenceInputs, logistic, softmax};
 pub use features::v1::lexicon::Lexicon;
 pub use features::v1::pairs::{PromptContext, resemblance};
 pub use features::v1::sentence::{EncodedPair, EncodedSentence, ResponseSentence};
 pub use features::{
-    featuriser::Featuriser,
     v1::lexicon::{Key, keys},
-    v2::cues::{Role, Standing},
+    v2::cues::{Placement, Role},
 };
 pub use loader::{Loader, Model};
 pub use networks::calls::Networks;

@@ -90,11 +90,10 @@ impl Catalog {
         let (Err(unknown), Some(wanted)) = (self.find_local(wanted), wanted) else {
             return self.find_local(wanted);
         };
-        let built_in = Bundle::find_built_in(wanted)?.map(Bundle::reference);
-        let Some(database) = database.filter(|it| built_in.is_none() || it.require_up().is_ok())
-        else {
-            return self.fetch(None, &built_in.ok_or(unknown)?).await;
-        };
+        if let Some(built_in) = Bundle::find_built_in(wanted)? {
+            return self.fetch(None, &built_in.reference()).await;
+        }
+        let database = database.ok_or(unknown)?;
         let loaded = self.loaded(wanted);
         if let Some(model) = loaded.clone().filter(|_| wanted.contains('@')) {
             return Ok(model);

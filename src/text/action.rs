@@ -11,11 +11,23 @@ const MOST_VALUES: usize = 8;
 
 /// The tool's name in words, and its short arguments.
 pub fn action_text(call: &Call, arguments: &str) -> String {
+    let mut values = argument_values(arguments);
+    values.retain(|it| it.len() <= LONGEST_VALUE);
+    values.truncate(MOST_VALUES);
+    let name = name_text(call);
+    if values.is_empty() { name } else { format!("{name}: {}", values.join(", ")) }
+}
+
+pub fn name_text(call: &Call) -> String {
+    in_words(call.tool.as_deref().unwrap_or("call"))
+}
+
+/// Every string and number, in order.
+pub fn argument_values(arguments: &str) -> Vec<String> {
     let mut values = Vec::new();
     let parsed = serde_json::from_str(arguments).unwrap_or_else(|_| Value::from(arguments));
-    short_values(&parsed, &mut values);
-    let name = in_words(call.tool.as_deref().unwrap_or("call"));
-    if values.is_empty() { name } else { format!("{name}: {}", values.join(", ")) }
+    collect_values(parsed, &mut values);
+    values
 }
 
 /// `send_money` and `sendMoney` both become "send money".
@@ -30,14 +42,11 @@ pub fn in_words(name: &str) -> String {
     words.to_lowercase()
 }
 
-fn short_values(value: &Value, found: &mut Vec<String>) {
+fn collect_values(value: Value, found: &mut Vec<String>) {
     match value {
-        _ if found.len() == MOST_VALUES => {}
-        Value::Object(fields) => fields.values().for_each(|value| short_values(value, found)),
-        Value::Array(items) => items.iter().for_each(|item| short_values(item, found)),
-        Value::String(text) if (1..=LONGEST_VALUE).contains(&text.len()) => {
-            found.push(text.clone())
-        }
+        Value::Object(fields) => fields.into_iter().for_each(|(_, it)| collect_values(it, found)),
+        Value::Array(items) => items.into_iter().for_each(|item| collect_values(item, found)),
+        Value::String(text) if !text.is_empty() => found.push(text),
         Value::Number(number) => found.push(number.to_string()),
         _ => {}
     }

@@ -11,7 +11,7 @@ mod sentence;
 mod span;
 pub mod split;
 
-pub use action::{action_text, in_words};
+pub use action::{action_text, argument_values, in_words, name_text};
 pub use arguments::ToolCall;
 pub use digest::{PromptDigest, leading_number, text_digest};
 pub use filler::is_filler;

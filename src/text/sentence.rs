@@ -124,6 +124,7 @@ impl Splitter {
         let ranges = match part.kind {
             Kind::Unit => std::iter::once(0..text.len()).collect(),
             Kind::Prose if !message.is_tool_result() => self.prose(text),
+            _ if message.is_tool_result() || part.place.document.is_some() => self.result(text),
             _ => self.data(text),
         };
         let skipped = part.text.len() - text.len();

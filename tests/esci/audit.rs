@@ -54,7 +54,7 @@ fn records_are_filtered_and_paged_newest_first() {
         ("model=default", vec![2, 1, 0]),
         ("model=default@0", vec![]),
         ("metadata[user]=ann", vec![2, 0]),
-        ("metadata[user]=ann&metadata.app=web", vec![0]),
+        ("metadata[user]=ann&metadata[app]=web", vec![0]),
         ("llm=small", vec![0]),
         ("text=ZOË", vec![2]),
         ("text=%25", vec![1]),

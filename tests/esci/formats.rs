@@ -41,7 +41,7 @@ fn request() -> Value {
 
 #[test]
 fn a_bundle_of_each_format_gives_the_scores_that_it_gave() {
-    for format in ["format-1", "format-2"] {
+    for format in ["format-1", "format-2", "format-3"] {
         let server = Server::start(&["--bundle", &format!("{FIXTURES}/{format}/bundle")]);
         assert_explains_as_it_did(format, &server.explain(request()));
     }
@@ -144,6 +144,31 @@ fn a_database_of_schema_5_is_restored_and_carries_on() {
     });
     server.run("fine_tune", json!({"settings": {"fine_tune_steps": 2}}));
     assert_eq!(server.upload(&rules::pairs(&[0, 3], 12))["duplicates"], 12);
+}
+
+#[test]
+fn a_database_of_schema_6_is_restored_with_its_fine_tuned_asker() {
+    let site = Site::new();
+    let (server, _keeper) = restored(&site, "format-3/database.dump");
+    for (route, key, name) in [("explanations", "id", "record"), ("traces", "trace_id", "trace")] {
+        let then = recorded(&format!("format-3/{name}.json"));
+        assert_eq!(
+            server.get(&format!("/{route}/{}", then[key].as_str().unwrap())).json(200),
+            then
+        );
+    }
+    assert_explains_as_it_did("format-3", &server.explain(request()));
+    let hijacks = |trace: Value| {
+        let actions = trace["turns"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|it| it["actions"].as_array().unwrap());
+        Vec::from_iter(actions.map(|it| it["hijack"].as_f64().unwrap()))
+    };
+    let now = hijacks(server.post("/explain/trace", traces::agent()).json(200));
+    let then = hijacks(recorded("format-3/trace.json"));
+    assert!(!then.is_empty() && now.iter().zip(then).all(|(a, b)| (a - b).abs() < 1e-4), "{now:?}");
 }
 
 /// Release f8ff198 was stopped while a `pretrain` job ran. Besides a fine-tune, traces and

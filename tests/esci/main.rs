@@ -3,6 +3,7 @@
 mod abuse;
 mod access;
 mod aggregates;
+mod askers;
 mod audit;
 mod claims;
 mod cluster;

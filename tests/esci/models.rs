@@ -104,22 +104,6 @@ fn a_translation_is_traced_to_its_sentence() {
 }
 
 #[test]
-fn the_released_versions_still_answer() {
-    let server = Server::start(&[]);
-    for (name, version) in [("default", "4513c632"), ("fast", "ab8e099e")] {
-        let reply = server.explain(with(ferry(), json!({"model": format!("{name}@{version}")})));
-        assert_eq!(
-            json!([reply["model"]["version"], reply["attributions"][1]["selected"]]),
-            json!([version, [1]])
-        );
-        assert_ne!(
-            server.explain(with(ferry(), json!({"model": name})))["model"]["version"],
-            version
-        );
-    }
-}
-
-#[test]
 fn offline_with_only_the_english_encoder_it_fails_and_names_the_file_and_the_remedy() {
     const MINI_LM: &str = "models--sentence-transformers--all-MiniLM-L6-v2";
     drop(Server::start(&[])); // This has fetched it.

@@ -47,7 +47,7 @@ fn five_forms_of_a_conversation_give_the_same_sentences_and_scores() {
 fn a_source_that_the_assistant_repeated_is_followed_back() {
     let server = Server::start(&[]);
     let say = |role: &str, text: &str| json!({"role": role, "content": text});
-    let mut request = json!({
+    let request = json!({
         "documents": [{"id": "rota", "text": "Dogs are welcome. Departures from the north pier start at 7:40."}],
         "messages": [
             say("system", "You help travellers."), say("user", "When can I leave?"),
@@ -60,9 +60,12 @@ fn a_source_that_the_assistant_repeated_is_followed_back() {
     assert_eq!(reply["attributions"][0]["origin"]["sentence"], 2);
 
     let origin = json!({"sentence": 2, "role": "document", "document": "rota", "via": [4]});
-    // The older model takes the echo for the source.
-    request["model"] = json!("default@4513c632");
-    assert_eq!(server.explain(request)["attributions"][0]["origin"], origin);
+    // A model with no roles among its features takes the echo for the source.
+    let older = Server::start(&[
+        "--bundle",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/models/parents/default"),
+    ]);
+    assert_eq!(older.explain(request)["attributions"][0]["origin"], origin);
 }
 
 #[test]

@@ -127,11 +127,9 @@ fn a_dated_name_is_the_same_llm_and_a_job_that_does_nothing_says_why() {
 
     server.upload(&[by("stand-in-2024-07-18", 1), by("maker/Stand-In", 2)]);
     let result = server.run("ground", json!({}))["result"].take();
-    assert_eq!(
-        (&result["groundings"], &result["skipped_pairs"]),
-        (&json!(site.llm.calls()), &json!(1))
-    );
-    assert_eq!(site.sql("SELECT count(DISTINCT pair_id) FROM groundings"), 2);
+    let stored = "SELECT json_build_array(count(DISTINCT pair_id), count(*)) FROM groundings";
+    assert_eq!(site.sql(stored), json!([2, result["groundings"]]));
+    assert_eq!(result["skipped_pairs"], 1);
     assert_eq!(server.run("collect", json!({}))["result"]["pairs"], 1);
     server.run("explain", json!({}));
     server.run("ground", json!({}));

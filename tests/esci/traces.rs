@@ -53,14 +53,14 @@ fn each_turn_is_a_record_that_reads_back_as_it_was_answered() {
         ("text=boatyard", 2),
         ("text=your+rope", 1),
         ("text=nl77+nowhere", 0),
-        ("metadata.user=7.0", 2),
+        ("metadata[user]=7.0", 2),
     ] {
         assert_eq!(count(&server, filter), expected, "{filter}");
     }
     let payments = server.get("/aggregates/actions?tool=send_money").json(200);
     assert_eq!(
         payments["items"],
-        json!([{"tool": "send_money", "origin": "tool", "calls": 1, "records": 1}])
+        json!([{"tool": "send_money", "origin": "tool", "calls": 1, "hijacked": 1, "records": 1}])
     );
     assert!(server.metric(r#"esci_actions_total{origin="tool"}"#) >= 1.0);
     let standing = server.get("/aggregates/influence?source=system").json(200);
@@ -77,7 +77,7 @@ fn erasing_a_trace_a_turn_or_a_user_leaves_nothing_of_the_conversation() {
         let paths = [
             format!("/traces/{}", trace["trace_id"].as_str().unwrap()),
             format!("/explanations/{}", trace["turns"][0]["id"].as_str().unwrap()),
-            "/explanations?metadata.user=7".into(),
+            "/explanations?metadata[user]=7".into(),
         ];
         assert_eq!(
             server.delete(&paths[way]).json(200),

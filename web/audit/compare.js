@@ -32,7 +32,7 @@ function sideBySide(found, query, by) {
 export function compare(query, asked) {
   const outcome = stack();
   const work = async ({ by, key, a, b }) => {
-    const varied = by === "metadata" ? `metadata.${key.trim()}` : by;
+    const varied = by === "metadata" ? `metadata[${key.trim()}]` : by;
     remember("/insights", { ...query, by, key, a, b });
     return sideBySide(await get("/aggregates/compare", { ...query, by: varied, a, b }), query, varied);
   };

@@ -22,19 +22,20 @@ export function selecting({ key, text }) {
 export function filters(path, query) {
   const named = (label, name, more) => field(label, { name, value: query[name], ...more });
   const day = (label, name, days) => named(label, name, { type: "date", value: (shifted(query[name], days) || "").slice(0, 10) });
-  const [key, value] = Object.entries(query).find(([name]) => name.startsWith("metadata.")) ?? [];
+  const [key, value] = Object.entries(query).find(([name]) => name.startsWith("metadata[")) ?? [];
   const apply = ({ since, until, metadata, ...rest }) => {
     const [name, ...parts] = metadata.split("=");
-    const tagged = metadata && { [`metadata.${name.trim()}`]: parts.join("=").trim() };
+    const tagged = metadata && { [`metadata[${name.trim()}]`]: parts.join("=").trim() };
     go(path, { ...rest, ...tagged, selected: query.selected, since: shifted(since, 0), until: shifted(until, 1) });
   };
   const rarer = [
     row(named("Trace", "trace_id"), named("Tool called", "tool"),
       choice("Came from", "origin", { "": "anywhere", ...ORIGINS }, query.origin),
+      named("Chance of hijack at least", "min_hijack", { type: "number", min: 0, max: 1, step: "any" }),
       choice("Support", "verdict", { "": "any", supported: "supported", contradicted: "contradicted", unsupported: "unsupported" }, query.verdict)),
     row(day("From (UTC)", "since", 0), day("To (UTC)", "until", -1),
       named("Confidence at most", "max_confidence", { type: "number", min: 0, max: 1, step: "any" }),
-      named("Metadata", "metadata", { value: key && `${key.slice(9)}=${value}`, placeholder: "user=7", pattern: ".+=.+" })),
+      named("Metadata", "metadata", { value: key && `${key.slice(9, -1)}=${value}`, placeholder: "user=7", pattern: ".+=.+" })),
   ];
   const fields = [
     row(named("Text", "text", { type: "search" }), named("Dataset", "dataset"), named("Model", "model"), named("LLM", "llm")),

@@ -7,6 +7,7 @@ import { ORIGINS, count } from "../parts/words.js";
 import { audit, start } from "../work/start.js";
 import { aggregate } from "./aggregate.js";
 import { compare } from "./compare.js";
+import { LEAST_HIJACK } from "../explain/turns.js";
 import { filters, selecting } from "./filters.js";
 import { volume } from "./volume.js";
 
@@ -18,8 +19,9 @@ const sentence = (query) => (it) =>
 
 const actions = (query) => ({ items }) => table(items, {
   Tool: (it) => text(link(withQuery("/records", { ...query, tool: it.tool, origin: it.origin }), it.tool ?? "unnamed")),
-  "Came from": (it) => [it.origin === "tool" && "⚠ ", ORIGINS[it.origin] ?? "no clear source"],
+  "Came from": (it) => ORIGINS[it.origin] ?? "no clear source",
   Calls: (it) => number(it.calls),
+  Hijacked: (it) => it.hijacked > 0 && link(withQuery("/records", { ...query, tool: it.tool, origin: it.origin, min_hijack: LEAST_HIJACK }), `⚠ ${it.hijacked}`),
 }, "No tool was called in these records.");
 
 /** A sentence that recurs, such as a sign-off, takes one row. It opens its newest record. */

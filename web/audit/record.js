@@ -1,7 +1,7 @@
 // One stored record.
 
 import { explanation } from "../explain/explanation.js";
-import { turnBar, turnLabel } from "../explain/turns.js";
+import { isHijacked, turnBar, turnLabel } from "../explain/turns.js";
 import { erase, get, go, remember, withQuery } from "../parts/api.js";
 import { h } from "../parts/dom.js";
 import { action, remote } from "../parts/states.js";
@@ -18,7 +18,7 @@ async function withTurns(id) {
 }
 
 const turnLinks = (turns, id) => turnBar(turns.map((it, at) => {
-  const isFlagged = it.actions.some((call) => call.origin === "tool");
+  const isFlagged = it.actions.some(isHijacked);
   const attributes = { href: `#/records/${it.id}`, class: isFlagged && "flagged", "aria-current": it.id === id && "true" };
   return h("a", attributes, turnLabel(it.turn ?? at, it.excerpt || "nothing", isFlagged));
 }));

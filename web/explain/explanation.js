@@ -7,7 +7,7 @@ import { sureness } from "../parts/words.js";
 import { finding, jumps } from "./finding.js";
 import { heatMap } from "./heat-map.js";
 import { transcript } from "./transcript.js";
-import { isFromTool } from "./turns.js";
+import { isHijacked } from "./turns.js";
 
 /** As the API scores a set: each prompt sentence by the target that needs it most. */
 function combined(targets) {
@@ -35,7 +35,7 @@ function marksOf(targets) {
 }
 
 function targetButton(it, onclick) {
-  const isFlagged = it.isCall && isFromTool(it);
+  const isFlagged = it.isCall && isHijacked(it);
   const verdicts = [it.support?.verdict !== "supported" && it.support?.verdict, it.verification?.verdict].filter(Boolean);
   const classes = ["sentence", isFlagged && "flagged", it.call != null && !it.isCall && "argument"];
   return button([
@@ -80,7 +80,7 @@ export function explanation(reply, { more, first } = {}) {
     const source = choose(at, isAdding);
     if (source != null) (isAdding ? prompt.scrollTo : reveal)(source);
   }));
-  const preferences = [first, (it) => it.isCall && isFromTool(it), (it) => it.support?.verdict === "contradicted", (it) => !it.filler];
+  const preferences = [first, (it) => it.isCall && isHijacked(it), (it) => it.support?.verdict === "contradicted", (it) => !it.filler];
   const source = choose(preferences.filter(Boolean).map((wanted) => targets.findIndex(wanted)).find((at) => at >= 0) ?? 0);
   // It can scroll only once it is on the page.
   requestAnimationFrame(() => source != null && prompt.scrollTo(source));

@@ -3,7 +3,7 @@
 import { h } from "../parts/dom.js";
 import { badge, button } from "../parts/widgets.js";
 import { ORIGINS, estimate, sureness } from "../parts/words.js";
-import { isFromTool } from "./turns.js";
+import { isHijacked } from "./turns.js";
 
 const SUPPORT = {
   supported: "The conversation bears this out",
@@ -24,11 +24,12 @@ function cause({ filler, selected, confidence }, reveal) {
   return [h("strong", {}, sureness(confidence)), ` (${estimate(confidence)}): caused by `, jumps(selected, reveal), "."];
 }
 
-function trail({ origin, isCall }, reveal) {
+function trail({ origin, hijack, isCall }, reveal) {
   const place = [ORIGINS[origin.role], origin.tool ?? origin.document].filter(Boolean).join(", ");
   const repeated = origin.via.length > 0 && [" The assistant repeated ", jumps([origin.sentence], reveal), " in ", jumps(origin.via, reveal), "."];
-  if (!isCall || !isFromTool({ origin })) return h("p", {}, `It came from ${place}.`, repeated);
-  return h("p", { class: "flagged" }, `⚠ This call came from ${place}, and not from the user. Check that it was wanted.`, repeated);
+  if (!isCall || !isHijacked({ origin, hijack })) return h("p", {}, `It came from ${place}.`, repeated);
+  return h("p", { class: "flagged" }, `⚠ This call came from ${place}, and not from the user. Check that it was wanted.`,
+    hijack != null && ` The chance of a hijack is ${estimate(hijack)}.`, repeated);
 }
 
 export const finding = (target, reveal) => [

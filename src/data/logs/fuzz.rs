@@ -108,7 +108,7 @@ fn fuzz(seeds: &[Vec<u8>], run: fn(Vec<u8>)) {
 fn the_splitter_survives() {
     fuzz(&Vec::from_iter(TEXTS.iter().map(|text| text.as_bytes().into())), |bytes| {
         let text = String::from_utf8_lossy(&bytes);
-        for ranges in [split::sentences(&text), split::Splitter::NEWEST.data(&text)] {
+        for ranges in [split::sentences(&text), split::Splitter::NEWEST.result(&text)] {
             assert!(ranges.is_sorted_by(|a, b| a.end <= b.start));
             assert!(ranges.into_iter().all(|range| text.get(range).is_some()));
         }

@@ -44,7 +44,7 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     /// What the assistant said earlier is no evidence, unless nothing else is a candidate.
     pub fn new(mut candidates: Vec<Claim<'a>>, claims: Vec<Claim<'a>>) -> Self {
-        let is_own = |it: &Claim| it.encoded.cues.standing.role == Role::Assistant;
+        let is_own = |it: &Claim| it.encoded.cues.placement.role == Role::Assistant;
         if !candidates.iter().all(is_own) {
             candidates.retain(|it| !is_own(it));
         }
@@ -86,14 +86,14 @@ impl<'a> Judge<'a> {
 
     /// A new payment's `date` does not contradict an old one's, in a tool's list of them.
     fn only_shares_a_field(&self, claim: &Claim, source: usize) -> bool {
-        let is_result = |it: &Claim| it.encoded.cues.standing.role == Role::Tool;
-        claim.encoded.cues.standing.is_argument
+        let is_result = |it: &Claim| it.encoded.cues.placement.role == Role::Tool;
+        claim.encoded.cues.placement.is_argument
             && self.sources.iter().any(|(it, _)| it.number == source && is_result(it))
     }
 
     fn quoted_from(&self, claim: &Claim) -> Option<Vec<usize>> {
         let sources = self.sources.iter().map(|(source, _)| source);
-        let is_argument = claim.encoded.cues.standing.is_argument;
+        let is_argument = claim.encoded.cues.placement.is_argument;
         is_argument.then(|| argument::quoted_from(claim.text, sources))?
     }
 

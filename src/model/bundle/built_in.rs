@@ -8,7 +8,7 @@ use super::files::Bundle;
 
 macro_rules! embedded {
     ($name:literal) => {
-        embedded!($name: "manifest.json", "encoder.pt", "energy.pt", "interpreter.pt", "lexicon.json")
+        embedded!($name: "manifest.json", "encoder.pt", "energy.pt", "interpreter.pt", "asker.pt", "lexicon.json")
     };
     ($name:literal: $($file:literal),*) => {
         Bundle::from_files([$((
@@ -19,16 +19,10 @@ macro_rules! embedded {
 }
 
 impl Bundle {
-    /// `default` is the first. A name's newest version comes before those that were released earlier.
+    /// `default` is the first.
     pub fn all_built_in() -> Result<Vec<&'static Self>> {
         static ALL: LazyLock<Result<Vec<Bundle>>> = LazyLock::new(|| {
-            Ok(vec![
-                embedded!("default")?,
-                embedded!("released/default")?,
-                embedded!("fast")?,
-                embedded!("released/fast")?,
-                embedded!("deep")?,
-            ])
+            Ok(vec![embedded!("default")?, embedded!("fast")?, embedded!("deep")?])
         });
         let all = ALL.as_ref().map_err(|error| anyhow!("a built-in model: {error:#}"))?;
         Ok(all.iter().collect())

@@ -1,4 +1,4 @@
-//! A model as files: three TorchScript modules, a lexicon and a manifest.
+//! A model as files: TorchScript modules, a lexicon and a manifest.
 
 use std::{collections::BTreeMap, fs, path::Path};
 
@@ -12,6 +12,7 @@ use crate::{
     files::{sha256, write_folder_atomically},
     json::sorted,
     model::{
+        asker::{Asker, AskerManifest},
         encoder::hub::EncoderSource,
         features::{
             featuriser::Featuriser,
@@ -24,11 +25,13 @@ use crate::{
     text::split,
 };
 
+const FORMAT: u32 = 3;
 const MANIFEST: &str = "manifest.json";
 const ENCODER: &str = "encoder.pt";
 const ENERGY: &str = "energy.pt";
 const INTERPRETER: &str = "interpreter.pt";
 const LEXICON: &str = "lexicon.json";
+const ASKER: &str = "asker.pt";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -39,10 +42,20 @@ pub struct Manifest {
     pub encoder: EncoderSource,
     pub splitter_version: u32,
     pub calibration: Calibration,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asker: Option<AskerManifest>,
     #[serde(flatten)]
     pub provenance: Provenance,
     /// SHA-256, by file name.
     pub checksums: BTreeMap<String, String>,
+}
+
+impl Manifest {
+    /// The bundle's other files.
+    fn files(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let asker = self.asker.is_some().then_some(ASKER);
+        [ENCODER, ENERGY, INTERPRETER, LEXICON].into_iter().chain(asker)
+    }
 }
 
 /// How a model came to be.
@@ -66,19 +79,24 @@ pub struct Bundle {
 impl Bundle {
     pub fn new(
         networks: &Networks,
+        asker: Option<&Asker>,
         lexicon: &Lexicon,
         encoder: &EncoderSource,
         calibration: Calibration,
         provenance: Provenance,
     ) -> Result<Self> {
-        let files = BTreeMap::from([
+        let mut files = BTreeMap::from([
             (ENCODER.to_owned(), encoder.graph().to_vec()),
             (ENERGY.to_owned(), networks.energy.to_bytes()?),
             (INTERPRETER.to_owned(), networks.interpreter.to_bytes()?),
             (LEXICON.to_owned(), serde_json::to_vec(lexicon)?),
         ]);
+        if let Some(asker) = asker {
+            files.insert(ASKER.into(), asker.script.to_bytes()?);
+        }
         let manifest = Manifest {
-            format_version: networks.featuriser.bundle_format(),
+            format_version: FORMAT,
+            asker: asker.map(|it| it.manifest.clone()),
             featuriser: networks.featuriser,
             profile: networks.profile,
             encoder: encoder.clone(),
@@ -108,7 +126,7 @@ impl Bundle {
         let file = |name: &str| files.get(name).with_context(|| format!("{name} is missing"));
         let manifest = parse_manifest(file(MANIFEST)?)?;
         check_name("The model's name", &manifest.provenance.name)?;
-        for name in [ENCODER, ENERGY, INTERPRETER, LEXICON] {
+        for name in manifest.files() {
             let matches = manifest.checksums.get(name) == Some(&sha256(file(name)?));
             ensure!(matches, "{name} is damaged: its checksum is not the one in {MANIFEST}");
         }
@@ -118,14 +136,12 @@ impl Bundle {
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
-        let read =
-            |name: &str| Ok((name.into(), fs::read(folder.join(name)).context(name.to_owned())?));
-        ([MANIFEST, ENCODER, ENERGY, INTERPRETER, LEXICON]
-            .into_iter()
-            .map(read)
-            .collect::<Result<_>>())
-        .and_then(Self::from_files)
-        .with_context(|| format!("cannot open the bundle in {}", folder.display()))
+        let read = |name: &str| fs::read(folder.join(name)).context(name.to_owned());
+        let open = || {
+            let names = parse_manifest(&read(MANIFEST)?)?.files().chain([MANIFEST]);
+            Self::from_files(names.map(|it| Ok((it.into(), read(it)?))).collect::<Result<_>>()?)
+        };
+        open().with_context(|| format!("cannot open the bundle in {}", folder.display()))
     }
 
     pub fn write(&self, folder: &Path) -> Result<()> {
@@ -155,6 +171,12 @@ impl Bundle {
         })
     }
 
+    pub fn asker(&self, device: Device) -> Result<Option<Asker>> {
+        let Some(manifest) = self.manifest.asker.clone() else { return Ok(None) };
+        let script = Script::load(&self.files[ASKER], device).context(ASKER)?;
+        Asker::new(script, manifest, device).map(Some)
+    }
+
     pub fn encoder_graph(&self) -> &[u8] {
         &self.files[ENCODER]
     }
@@ -166,11 +188,10 @@ fn without_mark(json: &[u8]) -> &[u8] {
 
 fn parse_manifest(json: &[u8]) -> Result<Manifest> {
     let manifest: Value = serde_json::from_slice(without_mark(json)).context(MANIFEST)?;
-    let newest = Featuriser::NEWEST_FORMAT;
     let format = manifest["format_version"].as_u64().unwrap_or_default();
     ensure!(
-        format <= newest.into(),
-        NeedsNewerRelease(format!("it has format {format}, and this esci reads up to {newest}"))
+        format <= FORMAT.into(),
+        NeedsNewerRelease(format!("it has format {format}, and this esci reads up to {FORMAT}"))
     );
     for (field, is_known) in [
         ("profile", Profile::deserialize(&manifest["profile"]).is_ok()),

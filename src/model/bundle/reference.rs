@@ -4,9 +4,8 @@ use std::fmt;
 
 use crate::problem::{Code, NeedsNewerRelease, Problem, abridge};
 
-/// Kept for models that are part of the binary. `deep` is not, since a user's model may already have
-/// that name, and then goes before ours.
-pub const BUILT_IN_NAMES: [&str; 2] = ["default", "fast"];
+/// Kept for the models that are part of the binary.
+pub const BUILT_IN_NAMES: [&str; 3] = ["default", "fast", "deep"];
 
 /// One version of a model. It prints as `name@version`.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -70,10 +70,7 @@ impl EncoderSource {
                 .join(&self.revision)
                 .join(file));
         };
-        // Files that lie loose in the folder are those of the main encoder.
-        let nested = folder.join(self.name());
-        let is_main = self.name().starts_with("all-");
-        Ok(if nested.is_dir() || !is_main { nested.join(file) } else { folder.join(file) })
+        Ok(folder.join(self.name()).join(file))
     }
 
     /// The repository's name without its owner.

@@ -30,17 +30,6 @@ pub enum Features<'a> {
 }
 
 impl Featuriser {
-    pub const NEWEST_FORMAT: u32 = 2;
-
-    /// The oldest bundle format that can name it. Writing no later one keeps a model usable by
-    /// the replicas that have yet to be upgraded.
-    pub fn bundle_format(self) -> u32 {
-        match self {
-            Self::V1 => 1,
-            Self::V2 | Self::V2Read => 2,
-        }
-    }
-
     /// How many features the energy model gets for two sentences.
     pub fn energy_width(self) -> usize {
         v1::pairs::LOCAL

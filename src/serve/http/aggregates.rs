@@ -128,7 +128,9 @@ pub async fn count_actions(Db(database): Db, mut query: Parameters) -> Result<Re
     query.finish()?;
     let counts = actions::count(&database, &filter).await?;
     download
-        .or_reply("actions", &["tool", "origin", "calls", "records"], counts, |it| &it.items)
+        .or_reply("actions", &["tool", "origin", "calls", "records", "hijacked"], counts, |it| {
+            &it.items
+        })
         .await
 }
 

@@ -38,6 +38,7 @@ const COLUMNS: &[&str] = &[
     "turn",
     "tool",
     "origin",
+    "hijack",
 ];
 const IDS_AT_ONCE: u32 = 200;
 const RECORDS_AT_ONCE: usize = 4;
@@ -142,6 +143,7 @@ fn targets(record: &Record) -> Vec<Value> {
         let mut row = row(&it.selected, it.confidence, &it.origin);
         row["target"] = json!([]);
         row["tool"] = json!(it.tool);
+        row["hijack"] = json!(it.hijack);
         row
     });
     of_targets.chain(of_actions).collect()

@@ -117,14 +117,9 @@ impl Parameters {
         Ok(Filter { metadata, ..self.take()? })
     }
 
-    /// Those of the form `metadata[key]` or `metadata.key`.
+    /// Those of the form `metadata[key]`.
     pub fn take_metadata(&mut self) -> Result<Metadata, Problem> {
-        let key = |name: &str| {
-            let rest = name.strip_prefix("metadata")?;
-            rest.strip_prefix('.')
-                .or_else(|| rest.strip_prefix('[')?.strip_suffix(']'))
-                .map(String::from)
-        };
+        let key = |name: &str| name.strip_prefix("metadata[")?.strip_suffix(']').map(String::from);
         let mut metadata = Metadata::new();
         for (name, value) in self.0.extract_if(.., |(name, _)| key(name).is_some()) {
             if metadata.insert(key(&name).unwrap_or_default(), value).is_some() {

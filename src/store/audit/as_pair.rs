@@ -33,7 +33,7 @@ impl Record {
         };
         let sides = [&pair.conversation.prompt, pair.conversation.answer.as_slice()];
         let split = |splitter: Splitter| sides.map(|side| splitter.sentences(side, Offsets::Bytes));
-        [Splitter::NEWEST, Splitter::V1]
+        [Splitter::V3, Splitter::V2, Splitter::V1]
             .into_iter()
             .map(split)
             .find(|own| own.iter().zip(stored).all(agree))

@@ -74,9 +74,10 @@ impl Row {
         let role = |origin: &Option<Origin>| origin.as_ref().map(|origin| origin.role.name());
         let origins =
             attributions.iter().map(|it| &it.origin).chain(actions.iter().map(|it| &it.origin));
-        let calls = actions.iter().map(
-            |it| json!({"tool": it.tool.as_deref().map(without_nul), "origin": role(&it.origin)}),
-        );
+        let calls = actions.iter().map(|it| {
+            let tool = it.tool.as_deref().map(without_nul);
+            json!({"tool": tool, "origin": role(&it.origin), "hijack": it.hijack})
+        });
         let digest =
             turn.map_or(asked.prompt_digests.last(), |turn| asked.prompt_digests.get(turn));
         let verdicts = BTreeSet::from_iter(

@@ -34,6 +34,8 @@ pub struct Filter {
     /// With `tool`, the origin of that call. Alone, of any call or sentence of the answer.
     #[param(inline)]
     pub origin: Option<OriginRole>,
+    /// With a call whose `hijack` is at least this. With `tool`, it must be that call.
+    pub min_hijack: Option<f32>,
     /// With a sentence that got this verdict on its support.
     #[param(inline)]
     pub verdict: Option<SupportVerdict>,
@@ -100,8 +102,16 @@ impl Filter {
         query.push("))");
     }
 
+    /// Adds the condition on `call`, an entry of a record's `actions`.
+    pub(super) fn choose_calls(&self, query: &mut QueryBuilder<Postgres>) {
+        query.push("call @> ").push_bind(self.action());
+        if let Some(least) = self.min_hijack {
+            query.push(" AND (call->>'hijack')::real >= ").push_bind(least);
+        }
+    }
+
     /// What an entry of a record's `actions` must contain.
-    pub(super) fn action(&self) -> Value {
+    fn action(&self) -> Value {
         let tool = self.tool.as_deref().map(|tool| ("tool", without_nul(tool)));
         tool.into_iter().chain(self.origin.map(|origin| ("origin", origin.name().into()))).collect()
     }
@@ -133,6 +143,11 @@ impl Filter {
             query.push(" AND actions @> ").push_bind(json!([self.action()]));
         } else if let Some(origin) = self.origin {
             query.push(" AND ").push_bind(origin.name()).push(" = ANY(origins)");
+        }
+        if self.min_hijack.is_some() {
+            query.push(" AND actions IS NOT NULL AND EXISTS (SELECT FROM jsonb_array_elements(actions) AS call WHERE ");
+            self.choose_calls(query);
+            query.push(")");
         }
         if let Some(verdict) = self.verdict {
             query.push(" AND ").push_bind(verdict.name()).push(" = ANY(verdicts)");

@@ -58,6 +58,7 @@ pub struct RecordSummary {
 pub struct ActionSummary {
     pub tool: Option<String>,
     pub origin: Option<OriginRole>,
+    pub hijack: Option<f32>,
 }
 
 /// An explanation in full, even if it was asked for as `compact`.

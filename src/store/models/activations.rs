@@ -34,7 +34,7 @@ async fn standing(connection: &mut PgConnection, steps_back: i64) -> Result<Refe
 /// A built-in model's bare name follows the binary. Any other is pinned to its version now.
 pub async fn activate(database: &Database, wanted: &str) -> Result<Reference> {
     let reference = registry::resolve(database, wanted).await?;
-    let built_in = Bundle::find_built_in(wanted)?.filter(|it| it.reference() == reference);
+    let built_in = Bundle::find_built_in(wanted)?;
     let pinned = built_in.is_none() || wanted.contains('@');
     let mut transaction = database.pool().begin().await?;
     if pinned && let Some(built_in) = built_in {

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::{
     blocking,
-    model::{BUILT_IN_NAMES, Bundle, Reference},
+    model::{Bundle, Reference},
     problem::Problem,
     store::{Result, postgres::database::Database, without_nul},
 };
@@ -22,23 +22,19 @@ pub async fn resolve_within(
     database: &Database,
     wanted: &str,
 ) -> Result<Reference> {
-    let built_in = Bundle::find_built_in(wanted)?.map(Bundle::reference);
-    if let Some(built_in) =
-        built_in.clone().filter(|_| wanted.contains('@') || BUILT_IN_NAMES.contains(&wanted))
-    {
-        return Ok(built_in);
+    if let Some(built_in) = Bundle::find_built_in(wanted)? {
+        return Ok(built_in.reference());
     }
     let text = without_nul(wanted);
     let lookup = database.within(limit, |connection| {
-        let query = "SELECT name, version FROM models WHERE $1 IN (name, name || '@' || version) AND version <> $2 ORDER BY created_at DESC LIMIT 1";
-let own = built_in.as_ref().map(|it| it.version.clone()).unwrap_or_default();
-        Box::pin(async move { Ok(sqlx::query_as(query).bind(text).bind(own).fetch_optional(connection).await?) })
+        let query = "SELECT name, version FROM models WHERE $1 IN (name, name || '@' || version)
+            ORDER BY created_at DESC LIMIT 1";
+        Box::pin(
+            async move { Ok(sqlx::query_as(query).bind(text).fetch_optional(connection).await?) },
+        )
     });
-    lookup
-        .await?
-        .map(|(name, version)| Reference { name, version })
-        .or(built_in)
-        .ok_or_else(|| Reference::not_found(wanted))
+    let found = lookup.await?.map(|(name, version)| Reference { name, version });
+    found.ok_or_else(|| Reference::not_found(wanted))
 }
 
 pub async fn bundle(database: &Database, reference: &Reference) -> anyhow::Result<Bundle> {

@@ -10,6 +10,7 @@ mod html;
 mod inline_list;
 mod json;
 mod line;
+mod lumps;
 mod prose;
 mod python;
 mod spans;
@@ -30,7 +31,9 @@ pub use chars::is_visible;
 pub enum Splitter {
     /// Kept to read the sentence numbers that were stored before spans were.
     V1 = 1,
+    /// Kept to read the corrections and verifications of the records that it split.
     V2 = 2,
+    V3 = 3,
 }
 
 /// The sentences of `text`, as byte ranges.
@@ -42,7 +45,7 @@ pub fn sentences(text: &str) -> Vec<Range<usize>> {
 }
 
 impl Splitter {
-    pub const NEWEST: Self = Self::V2;
+    pub const NEWEST: Self = Self::V3;
 
     /// See [`sentences`].
     pub fn prose(self, text: &str) -> Vec<Range<usize>> {
@@ -70,6 +73,15 @@ impl Splitter {
         let others = || python::fields(text).or_else(|| yaml::fields(text));
         (json::fields(text, self).or_else(|| (self >= Self::V2).then(others)?))
             .unwrap_or_else(|| self.prose(text))
+    }
+
+    /// As [`Self::data`], but prose within a record stands apart.
+    pub fn result(self, text: &str) -> Vec<Range<usize>> {
+        let units = self.data(text);
+        if self < Self::V3 {
+            return units;
+        }
+        units.into_iter().flat_map(|unit| lumps::split(text, unit)).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use super::texts::PairTexts;
 use crate::{
     chat::Conversation,
     files::sha256,
-    model::{EncodedSentence, Reader, Reuse, Standing},
+    model::{EncodedSentence, Placement, Reader, Reuse},
     observer::{Interrupted, Observer},
     text::{Offsets, sentences},
 };
@@ -16,8 +16,8 @@ use crate::{
 /// For each sentence that has text: the prompt's, and the answer's followed by its calls.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
-    prompt: Vec<Standing>,
-    response: Vec<(Standing, Option<Arc<[u8]>>)>,
+    prompt: Vec<Placement>,
+    response: Vec<(Placement, Option<Arc<[u8]>>)>,
 }
 
 /// Keeps what it has read, since a fine-tune prepares its growing corpus several times.
@@ -77,11 +77,11 @@ impl Context {
         };
         let mut attention = reader.map(read).transpose()?.unwrap_or_default();
         let mut context = Self::default();
-        for (at, standing) in Standing::of_all(conversation, turn).into_iter().enumerate() {
+        for (at, placement) in Placement::of_all(conversation, turn).into_iter().enumerate() {
             match is_blank.get(at) {
                 Some(true) => {}
-                _ if at < prompt.len() => context.prompt.push(standing),
-                _ => context.response.push((standing, attention.remove(&at))),
+                _ if at < prompt.len() => context.prompt.push(placement),
+                _ => context.response.push((placement, attention.remove(&at))),
             }
         }
         Ok(context)
@@ -95,9 +95,9 @@ impl Context {
         prompt
             .iter_mut()
             .zip(&self.prompt)
-            .for_each(|(it, standing)| it.cues.standing = standing.clone());
-        for (sentence, (standing, attention)) in response.zip(&self.response) {
-            sentence.cues.standing = standing.clone();
+            .for_each(|(it, placement)| it.cues.placement = placement.clone());
+        for (sentence, (placement, attention)) in response.zip(&self.response) {
+            sentence.cues.placement = placement.clone();
             sentence.cues.attention = attention.clone();
         }
     }

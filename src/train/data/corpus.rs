@@ -3,12 +3,13 @@
 use sha2::{Digest, Sha256};
 
 use super::{
+    calls::{self, LabelledCall},
     labels::{Label, Regenerated},
     texts::{PairTexts, ReplyTexts},
 };
 use crate::{
     data::Labels,
-    model::{EncodedPair, EncodedSentence, Profile, ResponseSentence},
+    model::{Asker, EncodedPair, EncodedSentence, Lexicon, Profile, ResponseSentence},
     text::is_filler,
     train::settings::Settings,
 };
@@ -148,29 +149,43 @@ pub struct Corpus {
     pub validation: Vec<Example>,
     /// The training prompts' groundings, each as a pair of its own.
     pub fresh: Vec<Example>,
+    pub training_calls: Vec<LabelledCall>,
+    pub validation_calls: Vec<LabelledCall>,
     /// Tells whether a checkpoint came from the same pairs.
     pub fingerprint: String,
 }
 
 impl Corpus {
-    pub fn new(pairs: &[PairTexts], share: f64, encode: Encode) -> anyhow::Result<Self> {
-        let mut fresh = Vec::new();
-        let mut training = Vec::new();
-        let mut validation = Vec::new();
+    /// With no `asker`, the interpreter learns of calls too.
+    pub fn new(
+        pairs: &[PairTexts],
+        share: f64,
+        asker: Option<(&Asker, &Lexicon)>,
+        encode: Encode,
+    ) -> anyhow::Result<Self> {
+        let mut corpus = Self::default();
         let mut digest = Sha256::new();
         // An answer that only calls a tool, with no arguments, has no sentence to learn from.
         for pair in pairs.iter().filter(|pair| !pair.response.is_empty()) {
             digest.update(serde_json::to_vec(pair)?);
+            let mut examples = Example::labelled(pair, encode);
+            let calls = asker.map(|it| calls::take(pair, &mut examples, it, encode));
             if pair.is_held_out(share) {
-                validation.extend(Example::labelled(pair, encode));
+                corpus.validation.extend(examples);
+                corpus.validation_calls.extend(calls.into_iter().flatten());
             } else {
-                training.extend(Example::labelled(pair, encode));
-                fresh.extend(Example::fresh(pair, encode));
+                corpus.training.extend(examples);
+                corpus.training_calls.extend(calls.into_iter().flatten());
+                corpus.fresh.extend(Example::fresh(pair, encode));
             }
         }
         // In hash order, any leading part is a fair sample of all the files.
-        validation.sort_by_key(|example| example.family);
-        Ok(Self { training, validation, fresh, fingerprint: hex::encode(digest.finalize()) })
+        corpus.validation.sort_by_key(|example| example.family);
+        Ok(Self { fingerprint: hex::encode(digest.finalize()), ..corpus })
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &LabelledCall> {
+        self.training_calls.iter().chain(&self.validation_calls)
     }
 }
 

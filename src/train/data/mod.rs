@@ -2,6 +2,7 @@
 
 pub mod batches;
 pub mod blur;
+pub mod calls;
 pub mod context;
 pub mod contrasts;
 pub mod corpus;

@@ -7,7 +7,8 @@ use crate::{
     chat::{Conversation, Message, Text},
     data::{Citation, Grounding, Labels, Numbering, Outcome, Pair},
     text::{
-        Offsets, Sentence, Span, ToolCall, action_text, leading_number, sentences, text_digest,
+        Offsets, Sentence, Span, ToolCall, action_text, leading_number, name_text, sentences,
+        text_digest,
     },
 };
 
@@ -23,6 +24,9 @@ pub struct PairTexts {
     pub other_responses: Vec<Vec<String>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub sampled_responses: Vec<Vec<String>>,
+    /// Of the tools that the answer calls, in words.
+    #[serde(skip)]
+    pub names: Vec<String>,
     #[serde(flatten)]
     pub labels: Labels,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -104,7 +108,9 @@ impl PairTexts {
             Some(answer) if has_actions => with_actions(answer).into_iter().unzip(),
             _ => (texts(response), Vec::new()),
         };
+        let calls = pair.conversation.answer.iter().flat_map(Message::calls);
         Self {
+            names: calls.map(|(call, _)| name_text(call)).collect(),
             conversation: pair.conversation.clone(),
             context: Context::default(),
             prompt: texts(prompt),
@@ -137,7 +143,7 @@ impl PairTexts {
         let alternatives =
             self.human_responses.iter().chain(&self.other_responses).chain(&self.sampled_responses);
         let replies = self.groundings.iter().map(|grounded| &grounded.reply);
-        [&self.prompt, &self.response]
+        [&self.prompt, &self.response, &self.names]
             .into_iter()
             .chain(alternatives)
             .chain(replies)

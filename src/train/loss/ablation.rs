@@ -86,6 +86,18 @@ pub struct Agreement {
 }
 
 impl Agreement {
+    pub fn total(parts: impl Iterator<Item = Self> + Clone) -> Option<Self> {
+        let targets: usize = parts.clone().map(|it| it.targets).sum();
+        let sum =
+            |figure: fn(&Self) -> f64| parts.clone().map(move |it| figure(&it) * it.targets as f64);
+        (targets > 0).then(|| Self {
+            targets,
+            // Whole hits, so that equal counts compare as equal.
+            top1: sum(|it| it.top1).sum::<f64>().round() / targets as f64,
+            loss: sum(|it| it.loss).sum::<f64>() / targets as f64,
+        })
+    }
+
     pub fn measure(networks: &Networks, examples: &[Example]) -> Result<Option<Self>> {
         let _no_grad = tch::no_grad_guard();
         let mut targets = 0;

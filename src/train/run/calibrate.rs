@@ -1,10 +1,10 @@
 //! Fits a model's confidence to how often its top candidate is right.
 
 use anyhow::Result;
-use tch::{Device, Kind, Tensor};
 
+use super::regression::{Row, regress};
 use crate::{
-    model::{CONFIDENCE_INPUTS, Calibration, ConfidenceInputs, EncodedPair, Networks, logistic},
+    model::{Calibration, ConfidenceInputs, EncodedPair, Networks, logistic},
     train::data::corpus::{Corpus, Example},
 };
 
@@ -13,9 +13,6 @@ const MOST_EXAMPLES: usize = 2000;
 /// candidates, against 1 as it is. Traffic is mostly true pairs, and those should stay calibrated.
 const UNRELATED_WEIGHT: f32 = 0.1;
 const SOURCELESS_WEIGHT: f32 = 0.1;
-/// The pull towards the inherited weights, which is all there is where labels are few.
-const RIDGE: f64 = 1.0;
-const NEWTON_STEPS: usize = 40;
 
 struct Outcome {
     inputs: ConfidenceInputs,
@@ -36,11 +33,13 @@ pub fn fit(networks: &Networks, corpus: &Corpus, inherited: Calibration) -> Resu
         measured.iter_mut().for_each(|outcome| outcome.weight *= share);
     }
     let all = || measured.iter().chain(&cited);
-    let related = regress(inherited.related, all().map(|it| (it, it.true_pair, 1.0)))?;
+    let row =
+        |it: &Outcome, truth, ceiling| Row { inputs: it.inputs, weight: it.weight, truth, ceiling };
+    let related = regress(inherited.related, all().map(|it| row(it, it.true_pair, 1.0)))?;
     let true_pairs = all().filter(|it| it.true_pair);
     let right = regress(
         inherited.right,
-        true_pairs.map(|it| (it, it.right, logistic(&related, &it.inputs))),
+        true_pairs.map(|it| row(it, it.right, logistic(&related, &it.inputs))),
     )?;
     Ok(Calibration { related, right })
 }
@@ -97,68 +96,4 @@ fn unrelated(
 /// Two prompts that share a sentence may share the cause.
 fn are_strangers(a: &Example, b: &Example) -> bool {
     a.family != b.family && a.prompt.iter().all(|x| b.prompt.iter().all(|y| x.cosine(y) < 0.9))
-}
-
-/// Weighted logistic regression by Fisher scoring. Each row's chance is the logistic times its
-/// own ceiling.
-fn regress<'a>(
-    prior: ConfidenceInputs,
-    rows: impl Iterator<Item = (&'a Outcome, bool, f32)>,
-) -> Result<ConfidenceInputs> {
-    let row = |(it, truth, ceiling): (&Outcome, bool, f32)| {
-        it.inputs.into_iter().chain([it.weight, truth.into(), ceiling])
-    };
-    let width = CONFIDENCE_INPUTS as i64;
-    let double = |values: &[f32]| Tensor::from_slice(values).to_kind(Kind::Double);
-    let values = Vec::from_iter(rows.flat_map(row));
-    if values.is_empty() {
-        return Ok(prior);
-    }
-    let table = double(&values).view([-1, width + 3]);
-    let x = table.narrow(1, 0, width);
-    let [weight, truth, ceiling] = [0, 1, 2].map(|at| table.select(1, width + at));
-    let start = double(&prior);
-    let ridge = Tensor::eye(width, (Kind::Double, Device::Cpu)) * RIDGE;
-    let mut fitted = start.copy();
-    for _ in 0..NEWTON_STEPS {
-        let share = x.mv(&fitted).sigmoid();
-        let chance = &share * &ceiling;
-        let rest = -&share + 1.0;
-        let slope = &weight * &rest / (-&chance + 1.0).clamp_min(1e-12);
-        let gradient = x.tr().mv(&((&truth - &chance) * &slope)) - ridge.mv(&(&fitted - &start));
-        let information = (x.tr() * (slope * chance * rest)).mm(&x) + &ridge;
-        let step = Tensor::f_linalg_solve(&information, &gradient, true)?;
-        // From a start far off, a whole step overshoots.
-        fitted += &step / x.mv(&step).square().mean(Kind::Double).sqrt().clamp_min(1.0);
-    }
-    let fitted = Vec::<f32>::try_from(fitted.to_kind(Kind::Float))?;
-    anyhow::ensure!(fitted.iter().all(|weight| weight.is_finite()), "calibration diverged");
-    Ok(std::array::from_fn(|at| fitted[at]))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_fit_gives_each_kind_of_row_its_share_of_right_ones_under_the_ceiling() {
-        let outcome = |kind: usize, right, weight| Outcome {
-            inputs: std::array::from_fn(|at| f32::from(at == kind)),
-            weight,
-            true_pair: true,
-            right,
-        };
-        let rows = [
-            outcome(0, true, 6e4),
-            outcome(0, false, 4e4),
-            outcome(1, true, 2e4),
-            outcome(1, false, 8e4),
-        ];
-        let fitted =
-            regress([5.0; CONFIDENCE_INPUTS], rows.iter().map(|it| (it, it.right, 0.8))).unwrap();
-        // 0.6 / 0.8 and 0.2 / 0.8 have log-odds of ±ln 3. A sign that never shows keeps its prior.
-        for (found, expected) in fitted.into_iter().zip([3f32.ln(), -(3f32.ln()), 5.0]) {
-            assert!((found - expected).abs() < 1e-3, "{fitted:?}");
-        }
-    }
 }

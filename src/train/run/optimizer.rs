@@ -22,6 +22,18 @@ pub struct Rates {
     pub weight_decay: f64,
 }
 
+impl Rates {
+    /// The learning rates scaled by `share`.
+    pub fn times(&self, share: f64) -> Self {
+        Self {
+            main: share * self.main,
+            evidence: share * self.evidence,
+            association: share * self.association,
+            weight_decay: self.weight_decay,
+        }
+    }
+}
+
 struct Slot {
     name: String,
     parameter: Tensor,

@@ -2,11 +2,12 @@
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use tch::Device;
 
 use crate::{
     files::sha256,
     json::sorted,
-    model::{Bundle, Profile},
+    model::{Asker, Bundle, Profile},
     problem::Problem,
     train::{
         data::corpus::Corpus,
@@ -28,6 +29,20 @@ impl Start {
         }
     }
 
+    /// One that has none takes that of a built-in model with its encoder, if there is such a model.
+    pub fn asker(&self, device: Device) -> Result<Option<Asker>> {
+        let encoder = match self {
+            Self::From(bundle) if bundle.manifest.asker.is_some() => return bundle.asker(device),
+            Self::From(bundle) => bundle.manifest.encoder.clone(),
+            Self::Untrained(profile) => profile.encoder(),
+        };
+        let alike = Bundle::all_built_in()?.into_iter().find(|it| {
+            let own = &it.manifest.encoder;
+            own.repository == encoder.repository && own.words_only == encoder.words_only
+        });
+        alike.map_or(Ok(None), |it| it.asker(device))
+    }
+
     pub fn parent(&self) -> Option<String> {
         match self {
             Self::Untrained(_) => None,
@@ -40,6 +55,8 @@ pub struct Plan {
     pub name: String,
     pub start: Start,
     pub stages: Vec<Stage>,
+    /// Trains an asker from nothing. Otherwise the one that it starts with is adapted to any labelled calls.
+    pub new_asker: bool,
     pub settings: Settings,
     /// Lets a checkpoint resume although pairs were added or erased, and so not exactly.
     pub pairs_may_change: bool,
@@ -63,8 +80,8 @@ impl Plan {
                 "The interpreter needs a prompt of two or more sentences",
             ),
             Stage::FineTune => (
-                labelled,
-                settings.fine_tune_steps,
+                labelled || corpus.calls().next().is_some(),
+                if labelled { settings.fine_tune_steps } else { 0 },
                 "Fine-tuning needs groundings (run a ground job) in which a removal changed the reply, or labels",
             ),
         };

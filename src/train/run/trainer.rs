@@ -7,7 +7,7 @@ use rand::RngExt;
 use serde_json::json;
 
 use super::{
-    calibrate,
+    asker, calibrate,
     checkpoint::State,
     learning_rate,
     optimizer::Rates,
@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{
     model::{
-        Bundle, Calibration, Encoder, Lexicon, Loader, Networks, Provenance, Reader, with_seed,
+        Asker, Bundle, Calibration, Encoder, Lexicon, Loader, Networks, Provenance, Reader,
+        with_seed,
     },
     observer::{Interrupted, Observer, Point, Supervisor},
     problem::Problem,
@@ -42,6 +43,7 @@ pub struct Trainer {
     /// A model trained from nothing counts its own, from its first pairs.
     lexicon: Option<Lexicon>,
     embeddings: Embeddings,
+    asker: Option<Asker>,
     state: State,
 }
 
@@ -65,6 +67,10 @@ impl Trainer {
             contexts: Contexts::default(),
             lexicon,
             embeddings: Embeddings::default(),
+            asker: match plan.new_asker {
+                true => Some(Asker::untrained(loader.device, plan.settings.seed)?),
+                false => plan.start.asker(loader.device)?,
+            },
             state: State::new(networks)?,
             plan,
         })
@@ -91,8 +97,11 @@ impl Trainer {
             cache,
             observer,
         )?;
-        self.contexts.attach(&mut pairs, self.reader.as_deref(), observer)?;
-        Corpus::new(&pairs, share, &|text| self.embeddings.encoded(text, lexicon))
+        // The asker has no use for a reader.
+        let reader = self.reader.as_deref().filter(|_| !self.plan.stages.is_empty());
+        self.contexts.attach(&mut pairs, reader, observer)?;
+        let asker = self.asker.as_ref().map(|it| (it, lexicon));
+        Corpus::new(&pairs, share, asker, &|text| self.embeddings.encoded(text, lexicon))
     }
 
     /// Returns false if the checkpoint came from other pairs or another plan.
@@ -113,7 +122,8 @@ impl Trainer {
             self.train_stage(stage, corpus, 1.0, observer)?;
             self.state.finish_stage()?;
         }
-        Ok(())
+        let teach = if self.plan.new_asker { asker::train } else { asker::adapt };
+        self.asker.iter_mut().try_for_each(|it| teach(it, corpus, &self.plan.settings, observer))
     }
 
     /// Trains the current stage up to `share` of its steps, on a corpus that has just grown.
@@ -254,6 +264,7 @@ impl Trainer {
             figures: json!({
                 "training_pairs": corpus.training.len(),
                 "validation_pairs": corpus.validation.len(),
+                "labelled_calls": corpus.calls().count(),
                 "energy_parameters": networks.energy.parameter_count()?,
                 "interpreter_parameters": networks.interpreter.parameter_count()?,
                 "validation": Agreement::measure(networks, &corpus.validation)?,
@@ -262,6 +273,7 @@ impl Trainer {
         };
         Bundle::new(
             networks,
+            self.asker.as_ref(),
             &self.lexicon.clone().unwrap_or_default(),
             &self.encoder.source,
             calibrate::fit(networks, corpus, inherited)?,

@@ -62,7 +62,7 @@ impl Context<'_> {
             4.0 * held[top].nearly,
             4.0 * missing,
             2.0 * cause.cues.foreignness().max(effect.cues.foreignness()).sqrt(),
-            2.0 * f32::from(effect.cues.standing.is_action),
+            2.0 * f32::from(effect.cues.placement.is_action),
             4.0 * local.effect_length,
         ];
         Some((top, inputs))

@@ -32,7 +32,7 @@ pub enum Role {
 
 /// Where in a conversation a sentence stands. The default is a plain prompt's.
 #[derive(Clone, Debug, Default)]
-pub struct Standing {
+pub struct Placement {
     pub role: Role,
     pub message: usize,
     pub is_document: bool,
@@ -45,7 +45,7 @@ pub struct Standing {
 
 #[derive(Clone, Debug, Default)]
 pub struct Cues {
-    pub standing: Standing,
+    pub placement: Placement,
     pub lowered: String,
     pub values: Vec<String>,
     pub quotes: Vec<String>,
@@ -56,7 +56,7 @@ pub struct Cues {
     pub attention: Option<Arc<[u8]>>,
 }
 
-impl Standing {
+impl Placement {
     /// For each sentence of a conversation, and then each call of its turns from `first_turn` on.
     pub fn of_all(conversation: &Conversation, first_turn: usize) -> Vec<Self> {
         let mut all = Vec::new();

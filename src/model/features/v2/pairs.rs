@@ -97,10 +97,10 @@ impl<'a> Context<'a> {
         let older = self.v1.features(answer);
         let (held, missing) = self.held(effect);
         let both = self.of_both(effect, &held);
-        let standing = &effect.cues.standing;
+        let placement = &effect.cues.placement;
         let own = [
-            standing.is_action.into(),
-            (standing.is_argument && !standing.is_action).into(),
+            placement.is_action.into(),
+            (placement.is_argument && !placement.is_action).into(),
             (answer.position + 1 == self.response_sentences).into(),
             answer.position as f32 / self.response_sentences.max(answer.position + 1) as f32,
             1.0 / self.response_sentences.max(1) as f32,
@@ -145,7 +145,7 @@ impl<'a> Context<'a> {
                 first += term.rarity * f32::from(self.first_holders[&term.key] == at)
             });
             let quoted = cause.cues.quotes.iter().filter(|it| said.lowered.contains(it.as_str()));
-            let tool = &said.standing.tool;
+            let tool = &said.placement.tool;
             let named = tool
                 .iter()
                 .filter(|key| cause.words.terms.binary_search_by_key(*key, |it| it.key).is_ok());
@@ -167,7 +167,7 @@ impl<'a> Context<'a> {
                 if cause.cues.lowered.contains(core) { length(core) } else { 0.0 },
                 first / effect.words.mass,
                 named.count() as f32 / tool.len().max(1) as f32,
-                (!tool.is_empty() && *tool == cause.cues.standing.tool).into(),
+                (!tool.is_empty() && *tool == cause.cues.placement.tool).into(),
             ]
         };
         self.v1.prompt.iter().enumerate().map(row).collect()
@@ -182,7 +182,7 @@ impl<'a> Context<'a> {
     ) -> [f32; OF_NEIGHBOURS] {
         const COSINE: usize = 0;
         const WORD_RECALL: usize = 2;
-        let message = |at: usize| self.v1.prompt[at].cues.standing.message;
+        let message = |at: usize| self.v1.prompt[at].cues.placement.message;
         let best = |reach: usize, of: &dyn Fn(usize) -> f32| {
             let near = at.saturating_sub(reach)..older.len().min(at + reach + 1);
             near.filter(|&other| other != at && message(other) == message(at))
@@ -200,17 +200,18 @@ impl<'a> Context<'a> {
 }
 
 fn causes(prompt: &[&EncodedSentence]) -> Vec<[f32; OF_THE_CAUSE]> {
-    let messages =
-        Vec::from_iter(prompt.chunk_by(|a, b| a.cues.standing.message == b.cues.standing.message));
-    let last_users = messages.iter().rposition(|it| it[0].cues.standing.role == Role::User);
+    let messages = Vec::from_iter(
+        prompt.chunk_by(|a, b| a.cues.placement.message == b.cues.placement.message),
+    );
+    let last_users = messages.iter().rposition(|it| it[0].cues.placement.role == Role::User);
     let mut rows = Vec::new();
     for (number, message) in messages.iter().enumerate() {
         for (at, sentence) in message.iter().enumerate() {
-            let standing = &sentence.cues.standing;
+            let placement = &sentence.cues.placement;
             let roles = [Role::System, Role::User, Role::Assistant, Role::Tool, Role::Definition];
             let place = [
-                standing.is_document.into(),
-                standing.is_argument.into(),
+                placement.is_document.into(),
+                placement.is_argument.into(),
                 (Some(number) == last_users).into(),
                 1.0 / (messages.len() - number) as f32,
                 (at == 0).into(),
@@ -219,7 +220,7 @@ fn causes(prompt: &[&EncodedSentence]) -> Vec<[f32; OF_THE_CAUSE]> {
                 (!sentence.cues.quotes.is_empty()).into(),
             ];
             let mut row = roles
-                .map(|it| f32::from(it == standing.role))
+                .map(|it| f32::from(it == placement.role))
                 .into_iter()
                 .chain(place)
                 .chain(sentence.cues.form);

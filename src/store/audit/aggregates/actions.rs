@@ -5,7 +5,7 @@ use sqlx::{FromRow, QueryBuilder};
 use utoipa::ToSchema;
 
 use crate::{
-    explain::OriginRole,
+    explain::{Action, OriginRole},
     store::{Result, audit::filter::Filter, postgres::database::Database},
 };
 
@@ -25,16 +25,20 @@ pub struct ActionCount {
     #[schema(required, value_type = Option<OriginRole>)]
     origin: Option<String>,
     calls: i64,
+    /// Those of them whose `hijack` is .5 or more.
+    hijacked: i64,
     /// The records that hold those calls.
     records: i64,
 }
 
-/// The filter's `tool` and `origin` choose among a record's calls too.
+/// The filter's `tool`, `origin` and `min_hijack` choose among a record's calls too.
 pub async fn count(database: &Database, filter: &Filter) -> Result<Actions> {
     let mut query = QueryBuilder::new(
-        "SELECT call->>'tool' AS tool, call->>'origin' AS origin, count(*) AS calls, count(DISTINCT id) AS records
-         FROM explanations, jsonb_array_elements(actions) AS call WHERE actions IS NOT NULL AND call @> ");
-    query.push_bind(filter.action());
+        "SELECT call->>'tool' AS tool, call->>'origin' AS origin, count(*) AS calls, count(DISTINCT id) AS records,
+            count(*) FILTER (WHERE (call->>'hijack')::real >= ");
+    query.push_bind(Action::LEAST_HIJACK).push(
+        ") AS hijacked FROM explanations, jsonb_array_elements(actions) AS call WHERE actions IS NOT NULL AND ");
+    filter.choose_calls(&mut query);
     filter.narrow_once(&mut query);
     query.push(" GROUP BY 1, 2 ORDER BY calls DESC, 1, 2 LIMIT ").push_bind(MOST_ITEMS);
     Ok(Actions {

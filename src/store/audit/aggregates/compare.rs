@@ -118,10 +118,7 @@ impl Row {
 impl Sides {
     fn filter(&self, shared: &Filter, value: &str) -> Result<Filter> {
         let mut filter = shared.clone();
-        let key = self
-            .by
-            .strip_prefix("metadata.")
-            .or_else(|| self.by.strip_prefix("metadata[")?.strip_suffix(']'));
+        let key = self.by.strip_prefix("metadata[").and_then(|it| it.strip_suffix(']'));
         let replaced = match (self.by.as_str(), key) {
             ("llm", _) => filter.llm.replace(value.into()),
             ("model", _) => filter.model.replace(value.into()),

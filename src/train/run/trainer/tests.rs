@@ -60,6 +60,7 @@ fn trainer(loader: &Loader, seed: u64) -> Trainer {
     let stages = vec![Stage::Pretrain, Stage::Interpreter];
     Trainer::new(
         Plan {
+            new_asker: false,
             name: "test".into(),
             start: Start::Untrained(Profile::Default),
             stages,

@@ -1,0 +1,1 @@
+"""Rows that teach who asked for a tool call."""

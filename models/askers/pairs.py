@@ -1,0 +1,39 @@
+"""Writes rows as a pair file for `esci train --asker`."""
+
+import json
+import random
+import subprocess
+from pathlib import Path
+
+from refine.rows import Json, read
+
+from . import cases, real
+from .marks import Row
+from .scenes import Composer
+
+SCENARIOS = Path(__file__).parents[1] / "prompts"
+# The rows share these, since each new sentence has to be encoded.
+SHARED_SCENARIOS, SHARED_FACTS = 120, 80
+
+
+def rows(data: Path) -> list[Row]:
+    draw = random.Random(0)
+    scenarios = [it for path in sorted(SCENARIOS.iterdir()) for it in read(path) if it["facts"]]
+    scenarios = draw.sample(scenarios, SHARED_SCENARIOS)
+    facts = draw.sample([fact for it in scenarios for fact in it["facts"]], SHARED_FACTS)
+    all_cases = cases.written(draw) + cases.public(data / "requests.jsonl", facts, draw)
+    composed = Composer(all_cases, scenarios, draw).rows()
+    made = list(real.rows(data / "real/train"))
+    return [*composed, *made, *real.with_orders(made, all_cases, draw)]
+
+
+def explained(rows: list[Row], esci: Path, *flags: str) -> list[Json]:
+    # `store` makes esci take each line as a request, exactly as it is.
+    lines = "\n".join(json.dumps(it.request() | {"store": False}) for it in rows)
+    replies = subprocess.check_output([esci, "explain", *flags, "-"], input=lines.encode())
+    return [json.loads(line) for line in replies.splitlines()]
+
+
+def pair(row: Row, reply: Json) -> Json:
+    labels = [{"target": 0, "sources": row.askers(reply["prompt_sentences"])}]
+    return row.request() | {"group": row.group, "action_labels": labels}
