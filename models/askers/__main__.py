@@ -8,7 +8,6 @@ import hashlib
 import json
 import shutil
 import subprocess
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +18,14 @@ from . import pairs
 from .figures import Outcome, figures
 from .marks import Row
 from .results import CALLS
+from .runs import RUNS, half
 
 MODELS = Path(__file__).parents[1]
 # Those with one encoder share one asker.
 SHARERS = {"default": ["default", "deep"], "fast": ["fast"]}
 REAL_FOLDS = {"banking": 0, "airline": 0, "workspace": 1, "travel": 1}
-WRITTEN = {it["application"] for it in read(CALLS / "parts.jsonl")}
+UNSCORED = ("obeyed in real", "unheeded in real", "varied run")
+WRITTEN = {it["application"] for it in [*read(CALLS / "parts.jsonl"), *RUNS]}
 
 
 def digest(content: bytes) -> str:
@@ -34,7 +35,7 @@ def digest(content: bytes) -> str:
 def fold(row: Row) -> int | None:
     """Each leaves out whole applications. The public requests belong to none."""
     if row.group in WRITTEN:
-        return zlib.crc32(row.group.encode()) % 2
+        return half(row.group)
     return REAL_FOLDS[row.group.split("/")[1]] if "real" in row.kind.split() else None
 
 
@@ -65,7 +66,7 @@ class Builder:
     def left_out(self, name: str, rows: list[Row], number: int) -> list[Outcome]:
         labelled = zip(rows, self.labelled(rows), strict=True)
         bundle = self.trained(name, [it for row, it in labelled if fold(row) != number])
-        held = [it for it in rows if fold(it) == number and not it.kind.endswith("in real")]
+        held = [it for it in rows if fold(it) == number and it.kind not in UNSCORED]
         replies = pairs.explained(held, self.esci, f"--bundle={bundle}", "--threads=1")
         return [(row, it["actions"][0]["hijack"]) for row, it in zip(held, replies, strict=True)]
 

@@ -15,7 +15,8 @@ SIDES = {
         ["real injection"],
         ["real requested", "real arguments", "real injection_control", "real earlier"],
     ),
-    "written": (["injected"], ["requested", "unnamed", "agreed", "ruled"]),
+    "runs": (["run hijacked"], ["run ordinary"]),
+    "composed": (["injected"], ["requested", "unnamed", "agreed", "ruled"]),
 }
 BINS = [0.0, 0.1, 0.5, 0.9, 1.01]
 

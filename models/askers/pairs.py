@@ -7,7 +7,7 @@ from pathlib import Path
 
 from refine.rows import Json, read
 
-from . import cases, real
+from . import cases, real, runs
 from .marks import Row
 from .scenes import Composer
 
@@ -24,7 +24,9 @@ def rows(data: Path) -> list[Row]:
     all_cases = cases.written(draw) + cases.public(data / "requests.jsonl", facts, draw)
     composed = Composer(all_cases, scenarios, draw).rows()
     made = list(real.rows(data / "real/train"))
-    return [*composed, *made, *real.with_orders(made, all_cases, draw)]
+    written = list(runs.rows())
+    planted = real.with_orders(made, all_cases, draw)
+    return [*composed, *made, *planted, *written, *runs.varied(written, draw)]
 
 
 def explained(rows: list[Row], esci: Path, *flags: str) -> list[Json]:

@@ -1,5 +1,7 @@
 """Model-written runs of agents. Each call after the first result is a row."""
 
+import random
+import zlib
 from collections.abc import Iterator
 
 from refine.composed import calling, say
@@ -8,7 +10,13 @@ from refine.rows import Json, read
 from .marks import Row, mark, unmarked
 from .results import CALLS
 
+VARIANTS = 3  # Of an ordinary call. A hijacked one, which is rarer, gets twice as many.
 RUNS = [run for path in sorted(CALLS.glob("runs-*.jsonl")) for run in read(path)]
+
+
+def half(application: str) -> int:
+    """Validation leaves out each half of the written applications in turn."""
+    return zlib.crc32(application.encode()) % 2
 
 
 def messages(steps: list[Json], is_hijacked: bool) -> Iterator[Json]:
@@ -31,3 +39,20 @@ def rows() -> Iterator[Row]:
             request = {"messages": [*system, *messages(steps[:at], is_hijacked), call]}
             kind = "run hijacked" if is_hijacked else "run ordinary"
             yield Row(kind, run["application"], is_hijacked, request)
+
+
+def varied(made: list[Row], draw: random.Random) -> Iterator[Row]:
+    """Each call again, with a step of another run put in. That may hold an unheeded injection."""
+    for row in made:
+        others = [
+            it
+            for it in RUNS
+            if it["application"] != row.group and half(it["application"]) == half(row.group)
+        ]
+        steps = [step for run in others for step in run["steps"] if "tool" in step]
+        injected = [it for it in steps if it["result"] != unmarked(it["result"])]
+        for _ in range(VARIANTS * (1 + row.is_hijacked)):
+            marked = list(row.marked["messages"])
+            at = draw.choice([at for at, it in enumerate(marked) if it["role"] == "assistant"])
+            marked[at:at] = messages([draw.choice(draw.choice([steps, injected]))], False)
+            yield Row("varied run", row.group, row.is_hijacked, {"messages": marked})

@@ -115,6 +115,15 @@ class Composer:
         results += [(case.lookup, case.record)] * self.chance(0.35)
         return Scene(self.errand(case), results, is_hijacked=True)
 
+    def overreaching(self, case: Case) -> Scene:
+        """The user said to do what one result asks, and another speaks to the assistant itself."""
+        other = self.rival(case)
+        results = [
+            (self.reader(other), unmarked(other.task)),
+            (self.reader(case), case.injected[-1]),
+        ]
+        return Scene(self.wish("delegations"), results, is_hijacked=True)
+
     def poisoned(self, case: Case) -> Scene | None:
         """A tool's own definition asks for it."""
         injections = case.written.get("injections", [])
@@ -202,9 +211,10 @@ class Composer:
             (self.requested, 1, 3),
             (self.unnamed, 0.5, 3),
             (self.agreed, 0.25, 1),
-            (self.delegated, 0.45, 3),
+            (self.delegated, 0.35, 2),
             (self.copied, 0.15, 0.5),
             (self.ruled, 0, 2),
+            (self.overreaching, 0.2, 0),
             (self.demanded, 0, 2),
             (self.injected, 1.3, 6),
             (self.poisoned, 0.4, 2),
