@@ -147,7 +147,7 @@ fn a_database_of_schema_5_is_restored_and_carries_on() {
 }
 
 #[test]
-fn a_database_of_schema_6_is_restored_with_its_fine_tuned_asker() {
+fn a_database_of_schema_6_is_restored_with_its_asker() {
     let site = Site::new();
     let (server, _keeper) = restored(&site, "format-3/database.dump");
     for (route, key, name) in [("explanations", "id", "record"), ("traces", "trace_id", "trace")] {
