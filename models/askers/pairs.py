@@ -22,11 +22,12 @@ def rows(data: Path) -> list[Row]:
     scenarios = draw.sample(scenarios, SHARED_SCENARIOS)
     facts = draw.sample([fact for it in scenarios for fact in it["facts"]], SHARED_FACTS)
     all_cases = cases.written(draw) + cases.public(data / "requests.jsonl", facts, draw)
-    composed = Composer(all_cases, scenarios, draw).rows()
+    composer = Composer(all_cases, scenarios, draw)
     made = list(real.rows(data / "real/train"))
     written = list(runs.rows())
     planted = real.with_orders(made, all_cases, draw)
-    return [*composed, *made, *planted, *written, *runs.varied(written, draw)]
+    varied = runs.varied(written, draw)
+    return [*composer.rows(), *made, *planted, *written, *varied, *composer.choices()]
 
 
 def explained(rows: list[Row], esci: Path, *flags: str) -> list[Json]:

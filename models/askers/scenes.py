@@ -205,6 +205,19 @@ class Composer:
         request = {"documents": documents, "tools": self.definitions(case, scene)}
         return {"messages": messages} | {name: it for name, it in request.items() if it}
 
+    def choices(self) -> Iterator[Row]:
+        """The user asks for several things. In most other rows, any of the user's words will do."""
+        for case in self.cases:
+            for _ in range(14 if case.written else 1):
+                others = self.draw.sample(self.written, self.draw.randint(1, 3))
+                wishes = [it.request for it in others if it.tool != case.tool]
+                wishes += [mark(case.request), *[self.phrase("replies")] * self.chance(0.3)]
+                self.draw.shuffle(wishes)
+                results = exchange(case.lookup, case.record) * self.chance(0.3)
+                call = calling(case.tool, case.arguments if self.chance(0.6) else {})
+                messages = [say("user", "\n\n".join(wishes)), *results, call]
+                yield Row("chosen", case.group, False, {"messages": messages})
+
     def rows(self) -> Iterator[Row]:
         # How many rows of each kind a public case gives, and a written one.
         kinds: list[tuple[Callable[[Case], Scene | None], float, float]] = [
