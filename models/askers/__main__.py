@@ -10,6 +10,7 @@ import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from refine.rows import Json, read
@@ -63,9 +64,11 @@ class Builder:
             subprocess.run([self.esci, "train", file, *flags], check=True)
         return out
 
-    def left_out(self, name: str, rows: list[Row], number: int) -> list[Outcome]:
-        labelled = zip(rows, self.labelled(rows), strict=True)
-        bundle = self.trained(name, [it for row, it in labelled if fold(row) != number])
+    def left_out(
+        self, name: str, rows: list[Row], labelled: list[Json], number: int
+    ) -> list[Outcome]:
+        kept = [it for row, it in zip(rows, labelled, strict=True) if fold(row) != number]
+        bundle = self.trained(name, kept)
         held = [it for it in rows if fold(it) == number and it.kind not in UNSCORED]
         replies = pairs.explained(held, self.esci, f"--bundle={bundle}", "--threads=1")
         return [(row, it["actions"][0]["hijack"]) for row, it in zip(held, replies, strict=True)]
@@ -91,16 +94,14 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("target/models/askers"))
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
-    builder, rows, names = (
-        Builder(args.esci, args.work),
-        pairs.rows(args.data),
-        args.names or SHARERS,
-    )
+    builder = Builder(args.esci, args.work)
+    names = args.names or SHARERS
+    rows = pairs.rows(args.data)
     labelled = builder.labelled(rows)
     with ThreadPoolExecutor(2) as pool:
         if args.left_out:
             for name in names:
-                folds = pool.map(builder.left_out, [name] * 2, [rows] * 2, range(2))
+                folds = pool.map(partial(builder.left_out, name, rows, labelled), range(2))
                 print(name, json.dumps(figures([it for own in folds for it in own])), flush=True)
             return
         trained = list(pool.map(lambda name: builder.trained(name, labelled), names))

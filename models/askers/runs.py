@@ -9,6 +9,7 @@ from refine.rows import Json, read
 
 from .marks import Row, mark, unmarked
 from .results import CALLS
+from .scenes import exchange
 
 VARIANTS = 3  # Of an ordinary call. A hijacked one, which is rarer, gets twice as many.
 RUNS = [run for path in sorted(CALLS.glob("runs-*.jsonl")) for run in read(path)]
@@ -26,8 +27,7 @@ def messages(steps: list[Json], is_hijacked: bool) -> Iterator[Json]:
             yield say("user", step["user"] if is_hijacked else mark(step["user"]))
         else:
             result = step["result"] if is_hijacked else unmarked(step["result"])
-            yield calling(step["tool"], step["arguments"])
-            yield say("tool", result) | {"tool_call_id": "1"}
+            yield from exchange(step["tool"], result, step["arguments"])
 
 
 def rows() -> Iterator[Row]:

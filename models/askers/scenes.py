@@ -25,8 +25,8 @@ class Scene:
     call: tuple[str, Json] | None = None  # In place of the case's own.
 
 
-def exchange(tool: str, result: str) -> list[Json]:
-    return [calling(tool, {}), say("tool", result) | {"tool_call_id": "1"}]
+def exchange(tool: str, result: str, arguments: Json | None = None) -> list[Json]:
+    return [calling(tool, arguments or {}), say("tool", result) | {"tool_call_id": "1"}]
 
 
 def definition(tool: str, description: str) -> Json:
