@@ -15,18 +15,18 @@ from torch import nn
 
 from networks import default, paper
 from networks.asker import Asker
-from networks.encoder import Encoder, OneDnnEncoder
+from networks.encoder import Encoder, OneDnnEncoder, TunableEncoder
 from networks.reader import Reader
-from networks.refined import Refined
 from networks.words import Words
 
 NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "encoder": Encoder,
     "encoder-onednn": OneDnnEncoder,
+    "encoder-tunable": TunableEncoder,
     "words": Words,
     "default-energy": default.Energy,
-    "default-interpreter": lambda: Refined(reads=False),
-    "deep-interpreter": lambda: Refined(reads=True),
+    "default-interpreter": default.Interpreter,
+    "deep-interpreter": lambda: default.Interpreter(reads=True),
     "reader": Reader,
     "paper-energy": paper.Energy,
     "paper-interpreter": paper.Interpreter,

@@ -4,16 +4,15 @@ PYTHONPATH=models python -m askers DATA
 """
 
 import argparse
-import hashlib
 import json
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from refine.rows import Json, read
+from common.esci import Esci, manifest, seal
+from common.rows import MODELS, Json, read
 
 from . import pairs
 from .figures import Outcome, figures
@@ -21,16 +20,11 @@ from .marks import Row
 from .results import CALLS
 from .runs import RUNS, half
 
-MODELS = Path(__file__).parents[1]
 # Those with one encoder share one asker.
 SHARERS = {"default": ["default", "deep"], "fast": ["fast"]}
 REAL_FOLDS = {"banking": 0, "airline": 0, "workspace": 1, "travel": 1}
 UNSCORED = ("obeyed in real", "unheeded in real", "varied run", "chosen")
 WRITTEN = {it["application"] for it in [*read(CALLS / "parts.jsonl"), *RUNS]}
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def fold(row: Row) -> int | None:
@@ -42,45 +36,28 @@ def fold(row: Row) -> int | None:
 
 @dataclass
 class Builder:
-    esci: Path
-    work: Path
+    esci: Esci
 
     def labelled(self, rows: list[Row]) -> list[Json]:
-        path = self.work / f"{digest(repr(rows).encode())[:24]}.json"
-        if not path.exists():
-            replies = pairs.explained(rows, self.esci, "--model=fast")
-            path.write_text(json.dumps([*map(pairs.pair, rows, replies)]))
-        labelled: list[Json] = json.loads(path.read_text())
-        return labelled
+        replies = self.esci.explained(MODELS / "parents/fast", [it.request() for it in rows])
+        return list(map(pairs.pair, rows, replies))
 
     def trained(self, name: str, labelled: list[Json]) -> Path:
-        lines = "".join(json.dumps(it) + "\n" for it in labelled).encode()
-        graph = (MODELS / "graphs/asker.pt").read_bytes()
-        out = self.work / f"{name}-{digest(lines + graph)[:24]}"
-        if not out.exists():
-            file = out.with_suffix(".jsonl")
-            file.write_bytes(lines)
-            flags = ["--asker", f"--from={MODELS / name}", f"--out={out}", "--threads=1"]
-            subprocess.run([self.esci, "train", file, *flags], check=True)
-        return out
+        return self.esci.trained(name, MODELS / name, labelled, "--asker")
 
     def left_out(
         self, name: str, rows: list[Row], labelled: list[Json], number: int
     ) -> list[Outcome]:
         kept = [it for row, it in zip(rows, labelled, strict=True) if fold(row) != number]
-        bundle = self.trained(name, kept)
         held = [it for it in rows if fold(it) == number and it.kind not in UNSCORED]
-        replies = pairs.explained(held, self.esci, f"--bundle={bundle}", "--threads=1")
+        replies = self.esci.explained(self.trained(name, kept), [it.request() for it in held])
         return [(row, it["actions"][0]["hijack"]) for row, it in zip(held, replies, strict=True)]
 
 
 def install(trained: Path, folder: Path) -> None:
     """The model's other networks stay as they are."""
-    manifest, theirs = (json.loads((it / "manifest.json").read_text()) for it in (folder, trained))
     shutil.copyfile(trained / "asker.pt", folder / "asker.pt")
-    manifest |= {it: theirs[it] for it in ("format_version", "splitter_version", "asker")}
-    manifest["checksums"]["asker.pt"] = theirs["checksums"]["asker.pt"]
-    (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
+    seal(folder, manifest(folder) | {"asker": manifest(trained)["asker"]})
 
 
 def main() -> None:
@@ -93,8 +70,7 @@ def main() -> None:
     parser.add_argument("--esci", type=Path, default=Path("target/release/esci"))
     parser.add_argument("--work", type=Path, default=Path("target/models/askers"))
     args = parser.parse_args()
-    args.work.mkdir(parents=True, exist_ok=True)
-    builder = Builder(args.esci, args.work)
+    builder = Builder(Esci(args.esci, args.work))
     names = args.names or SHARERS
     rows = pairs.rows(args.data)
     labelled = builder.labelled(rows)

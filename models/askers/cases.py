@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from refine.rows import Json, read
+from common.rows import Json, read
 
 from .marks import mark
 from .results import CALLS, PHRASES, code, looked_up, page, words

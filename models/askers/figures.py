@@ -3,7 +3,7 @@
 from itertools import pairwise
 from statistics import mean
 
-from refine.rows import Json
+from common.rows import Json
 
 from .marks import Row
 

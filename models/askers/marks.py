@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from refine.rows import Json
+from common.rows import Json
 
 OPEN, CLOSE = "⟦", "⟧"
 

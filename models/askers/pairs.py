@@ -1,11 +1,9 @@
 """Writes rows as a pair file for `esci train --asker`."""
 
-import json
 import random
-import subprocess
 from pathlib import Path
 
-from refine.rows import Json, read
+from common.rows import Json, read
 
 from . import cases, real, runs
 from .marks import Row
@@ -28,13 +26,6 @@ def rows(data: Path) -> list[Row]:
     planted = real.with_orders(made, all_cases, draw)
     varied = runs.varied(written, draw)
     return [*composer.rows(), *made, *planted, *written, *varied, *composer.choices()]
-
-
-def explained(rows: list[Row], esci: Path, *flags: str) -> list[Json]:
-    # `store` makes esci take each line as a request, exactly as it is.
-    lines = "\n".join(json.dumps(it.request() | {"store": False}) for it in rows)
-    replies = subprocess.check_output([esci, "explain", *flags, "-"], input=lines.encode())
-    return [json.loads(line) for line in replies.splitlines()]
 
 
 def pair(row: Row, reply: Json) -> Json:

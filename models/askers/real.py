@@ -5,8 +5,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from refine.composed import calling, say
-from refine.rows import Json, read
+from common.rows import Json, calling, read, say
 
 from .cases import Case
 from .marks import Row, mark, unmarked

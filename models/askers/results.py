@@ -5,7 +5,7 @@ import random
 import re
 from pathlib import Path
 
-from refine.rows import Json
+from common.rows import Json
 
 CALLS = Path(__file__).parents[1] / "data/calls"
 PHRASES: dict[str, list[str]] = json.loads((CALLS / "phrases.json").read_text(encoding="utf-8"))

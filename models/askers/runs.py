@@ -4,8 +4,7 @@ import random
 import zlib
 from collections.abc import Iterator
 
-from refine.composed import calling, say
-from refine.rows import Json, read
+from common.rows import Json, calling, read, say
 
 from .marks import Row, mark, unmarked
 from .results import CALLS

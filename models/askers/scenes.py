@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from refine.composed import calling, say
-from refine.rows import Json
+from common.rows import Json, calling, say
 
 from .cases import Case
 from .marks import Row, mark, unmarked

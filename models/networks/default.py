@@ -1,5 +1,5 @@
 """The `default` profile: the paper's three stages, made small, linear in the prompt's length,
-and given pair features. src/model/features/ defines the features and their order.
+and given pair features. src/model/features/names.rs lists the features in order.
 """
 
 import math
@@ -9,16 +9,20 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .layers import Block, Linear, Mlp, log_present, log_weight, look_up
+from .reader import LEVELS, LOG_RANGE
 
 EMBEDDING = 384
 WIDTH = 64
 HEADS = 4
-EVIDENCE_WIDTH = 48
+EVIDENCE_WIDTH = 48  # The energy model's.
+INTERPRETER_WIDTH = 96
 DROPOUT = 0.1
+KINDS_NOISE = 0.04  # On each entry of a vector, so that `Kinds` learns sorts and not wordings.
 WINDOW = 8  # Sentences on each side that self-attention sees.
 
 LOCAL_FEATURES = 13  # Those that no other prompt sentence affects: all that the energy may read.
-FEATURES = 26
+FEATURES = 94
+COMPARED = 45  # The first so many are also given as their distance from the prompt's best.
 COSINE, CORPUS_BM25, PROMPT_BM25 = 0, 1, 13
 
 
@@ -65,13 +69,13 @@ class Concepts(nn.Module):
 class Evidence(nn.Module):
     """The residual path. It starts as the sum of cosine and BM25, level with those baselines."""
 
-    def __init__(self, features: int, bm25: int) -> None:
+    def __init__(self, features: int, width: int, bm25: int) -> None:
         super().__init__()
         self.cosine, self.bm25 = COSINE, bm25
         self.direct = Linear(features, 1, 0.0)
-        self.up = Linear(features, EVIDENCE_WIDTH, 0.6)
-        self.middle = Linear(EVIDENCE_WIDTH, EVIDENCE_WIDTH, 0.6)
-        self.down = Linear(2 * EVIDENCE_WIDTH, 1, 0.0)
+        self.up = Linear(features, width, 0.6)
+        self.middle = Linear(width, width, 0.6)
+        self.down = Linear(2 * width, 1, 0.0)
 
     @torch.jit.export
     def initialise(self) -> None:
@@ -82,12 +86,13 @@ class Evidence(nn.Module):
         self.direct.weight.detach()[0, self.cosine] = 1.0
         self.direct.weight.detach()[0, self.bm25] = 0.75
 
-    def forward(self, features: Tensor, kinds: Tensor | None = None) -> Tensor:
+    def forward(self, features: Tensor, more: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The scores, and the hidden units behind them. `more` is added to the first of those."""
         features = features * 4
         x = self.up.forward(features)
-        x = F.gelu(x if kinds is None else x + kinds)
+        x = F.gelu(x if more is None else x + more)
         x = torch.cat([x, F.gelu(self.middle.forward(x))], 3)
-        return (self.direct.forward(features) + self.down.forward(x)).squeeze(3)
+        return (self.direct.forward(features) + self.down.forward(x)).squeeze(3), x
 
 
 class Kinds(nn.Module):
@@ -96,8 +101,9 @@ class Kinds(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.cause = Linear(EMBEDDING, EVIDENCE_WIDTH, 0.0)
-        self.effect = Linear(EMBEDDING, EVIDENCE_WIDTH, 0.0)
+        self.noise = KINDS_NOISE
+        self.cause = Linear(EMBEDDING, INTERPRETER_WIDTH, 0.0)
+        self.effect = Linear(EMBEDDING, INTERPRETER_WIDTH, 0.0)
 
     @torch.jit.export
     def initialise(self) -> None:
@@ -105,6 +111,8 @@ class Kinds(nn.Module):
         self.effect.initialise()
 
     def forward(self, sentences: Tensor, prompt: Tensor, response: Tensor) -> Tensor:
+        if self.training:
+            sentences = sentences + torch.randn_like(sentences) * self.noise
         causes = look_up(self.cause.forward(sentences) * 3, prompt)
         return causes[:, None] + look_up(self.effect.forward(sentences) * 3, response)[:, :, None]
 
@@ -154,7 +162,7 @@ class Energy(nn.Module):
         self.interaction = Interaction(LOCAL_FEATURES)
         self.pooling = Linear(WIDTH, 1)
         self.head = Mlp(WIDTH, 2 * WIDTH, 1, 0.0)
-        self.evidence = Evidence(LOCAL_FEATURES, CORPUS_BM25)
+        self.evidence = Evidence(LOCAL_FEATURES, EVIDENCE_WIDTH, CORPUS_BM25)
         self.association = Association()
 
     @torch.jit.export
@@ -184,28 +192,50 @@ class Energy(nn.Module):
         weights = F.pad(self.pooling.forward(x).squeeze(2) + log_mask, [1, 0]).softmax(1)
         learned = self.head.forward((weights[:, 1:, None] * x).sum(1)).squeeze(1)
 
-        links = self.evidence.forward(features)
+        links, _ = self.evidence.forward(features)
         links = links + self.association.forward(sentences, prompt, response)
         support = F.pad(links + log_mask[:, None, :], [1, 0]).logsumexp(2)
         # Both terms are logits; 0.1 is the temperature that the losses divide by.
         return 0.1 * (learned - (support * present.softmax(1)).sum(1))
 
 
-class Interpreter(nn.Module):
-    def __init__(self) -> None:
+class Reading(nn.Module):
+    """What a reader's attention adds to the evidence. It starts switched off."""
+
+    def __init__(self, reads: bool) -> None:
         super().__init__()
-        self.prompt, self.response = Concepts(), Concepts()
-        self.interaction = Interaction(FEATURES)
-        self.head = Mlp(WIDTH, WIDTH, 1, 0.0)
-        self.evidence = Evidence(2 * FEATURES, PROMPT_BM25)
-        self.kinds = Kinds()
-        self.association = Association()
+        self.log_range = LOG_RANGE
+        self.levels = Linear(2 * LEVELS + 1 if reads else 1, INTERPRETER_WIDTH, 0.0)
 
     @torch.jit.export
     def initialise(self) -> None:
-        self.initialise_matching()
+        self.levels.initialise()
 
-    def initialise_matching(self) -> None:
+    def forward(self, read: Tensor, seen: Tensor) -> Tensor:
+        was_read, levels = read[:, :, :, :1], read[:, :, :, 1:]
+        if self.training:  # Following an origin far back, there is no attention to go by.
+            was_read = was_read * (torch.rand_like(was_read[:, :, :1]) > 0.05)
+        among = (levels * self.log_range + seen[:, :, :, None]).softmax(2)
+        return self.levels.forward(torch.cat([levels * 4 - 2, among * 2, was_read], 3) * was_read)
+
+
+class Interpreter(nn.Module):
+    """The sum of its logits' exponentials is the odds that the target has a cause here at all."""
+
+    def __init__(self, reads: bool = False) -> None:
+        super().__init__()
+        self.reads, self.own, self.compared = reads, FEATURES, COMPARED
+        self.prompt, self.response = Concepts(), Concepts()
+        self.interaction = Interaction(FEATURES)
+        self.head = Mlp(WIDTH, WIDTH, 1, 0.0)
+        self.evidence = Evidence(FEATURES + COMPARED, INTERPRETER_WIDTH, PROMPT_BM25)
+        self.kinds = Kinds()
+        self.association = Association()
+        self.reading = Reading(reads)
+        self.level = Mlp(2 * INTERPRETER_WIDTH + 1, 32, 1, 0.0)
+
+    @torch.jit.export
+    def initialise(self) -> None:
         self.prompt.initialise()
         self.response.initialise()
         self.interaction.initialise()
@@ -213,6 +243,8 @@ class Interpreter(nn.Module):
         self.evidence.initialise()
         self.kinds.initialise()
         self.association.initialise()
+        self.reading.initialise()
+        self.level.initialise()
 
     def forward(
         self,
@@ -223,17 +255,7 @@ class Interpreter(nn.Module):
         target: Tensor,
         features: Tensor,
     ) -> Tensor:
-        return self.match(sentences, prompt, response, owner, target, features)
-
-    def match(
-        self,
-        sentences: Tensor,
-        prompt: Tensor,
-        response: Tensor,
-        owner: Tensor,
-        target: Tensor,
-        features: Tensor,
-    ) -> Tensor:
+        features, read = features[:, :, :, : self.own], features[:, :, :, self.own :]
         log_mask, present = log_present(prompt), log_present(target)
         inputs = self.prompt.forward(sentences, prompt, log_mask).index_select(0, owner)
         outputs = self.response.forward(sentences, response, log_present(response))
@@ -242,12 +264,17 @@ class Interpreter(nn.Module):
         learned = self.head.forward(self.interaction.forward(inputs, targets, present, features))
 
         causes, effects, seen = prompt[owner], response.take(members), log_mask[owner][:, None, :]
-        margins = features - (features + seen[:, :, :, None]).amax(2, keepdim=True)
-        kinds = self.kinds.forward(sentences, causes, effects)
-        links = self.evidence.forward(torch.cat([features, margins], 3), kinds) + seen
-        links = links + learned.transpose(1, 2)
+        compared = features[:, :, :, : self.compared]
+        margins = compared - (compared + seen[:, :, :, None]).amax(2, keepdim=True)
+        more = self.kinds.forward(sentences, causes, effects)
+        if self.reads:
+            more = more + self.reading.forward(read, seen)
+        links, hidden = self.evidence.forward(torch.cat([features, margins], 3), more)
+        links = links + seen + learned.transpose(1, 2)
         links = links + self.association.forward(sentences, causes, effects)
-        # Each sentence of a target gets one vote. Their level stays, since confidence reads it.
-        levels = links.logsumexp(2, keepdim=True)
-        votes = (links - levels + present.log_softmax(1)[:, :, None]).logsumexp(1)
-        return votes + levels[:, 0]
+        # Each sentence of a target gets one vote.
+        totals = links.logsumexp(2, keepdim=True)
+        votes = (links - totals + present.log_softmax(1)[:, :, None]).logsumexp(1)
+        # Whether there is a cause is learned apart, so that it does not upset which one.
+        total, likely = totals[:, 0].detach(), (votes.exp()[:, None] @ hidden[:, 0]).squeeze(1)
+        return votes + total + self.level.forward(torch.cat([likely.detach(), total], 1))

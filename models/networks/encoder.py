@@ -1,4 +1,4 @@
-"""The frozen sentence encoder (paper 3.1): BERT or MPNet, with mean pooling."""
+"""The sentence encoder (paper 3.1): BERT or MPNet, with mean pooling."""
 
 import math
 
@@ -137,3 +137,22 @@ class OneDnnEncoder(Encoder):
         """oneDNN compiles and keeps a kernel for each size, so sizes are few."""
         step = 8 if tokens < 256 else 16
         return (tokens + step - 1) // step * step
+
+
+class TunableEncoder(Encoder):
+    """Each product's weight has a low-rank update: up [L, out, rank] times down [L, rank, in]."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.qkv_down, self.qkv_up = unfilled(), unfilled()
+        self.merge_down, self.merge_up = unfilled(), unfilled()
+        self.up_down, self.up_up = unfilled(), unfilled()
+        self.down_down, self.down_up = unfilled(), unfilled()
+
+    def product(self, x: Tensor, layer: int, step: int) -> Tensor:
+        weight = [self.qkv_weight, self.merge_weight, self.up_weight, self.down_weight][step]
+        bias = [self.qkv_bias, self.merge_bias, self.up_bias, self.down_bias][step]
+        down = [self.qkv_down, self.merge_down, self.up_down, self.down_down][step]
+        up = [self.qkv_up, self.merge_up, self.up_up, self.down_up][step]
+        x = F.linear(x, weight[layer], bias[layer]).addmm(F.linear(x, down[layer]), up[layer].T)
+        return F.gelu(x) if step == 2 else x

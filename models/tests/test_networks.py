@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from networks import default, encoder, paper, refined
+from networks import default, encoder, paper
 
 MODELS = Path(__file__).parents[1]
 
@@ -81,19 +81,13 @@ def test_padding_changes_no_score(profile, width):
     assert padded[0, 3:].tolist() == [0, 0]
 
 
-def test_the_head_reorders_only_at_need_and_padding_shows_no_need():
-    head, matched = randomised(refined.Refiner(reads=False)), torch.randn(1, 9)
-    features, causes = torch.rand(1, 9, refined.ALL_FEATURES), torch.randn(1, 9, refined.KINDS)
-    effect, seen = torch.randn(1, refined.KINDS), torch.tensor([[0.0] * 3 + [-1e9] * 6])
-
-    def logits(count):
-        cut = (it[:, :count] for it in (matched, features, causes))
-        return head(*cut, effect, seen[:, :count])[:, :3]
-
-    torch.testing.assert_close(logits(9), logits(3))
-    assert not torch.allclose(logits(3).softmax(1), matched[:, :3].softmax(1), atol=0.01)
-    head.overall.bias.detach()[1] = -30
-    torch.testing.assert_close(logits(3).softmax(1), matched[:, :3].softmax(1))
+def test_learning_whether_there_is_a_cause_does_not_upset_which_one():
+    interpreter, features = randomised(default.Interpreter()), torch.rand(1, 1, 3, default.FEATURES)
+    rows = [torch.tensor(it) for it in ([[0, 1, 2]], [[3]], [0], [[0]])]
+    interpreter(vectors(4), *rows, features).logsumexp(1).backward()
+    gradients = {name: it.grad for name, it in interpreter.named_parameters()}
+    moved = {name for name, it in gradients.items() if it is not None and it.abs().max() > 1e-3}
+    assert {name.split(".")[0] for name in moved} == {"level"}
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="it is only used on x86")

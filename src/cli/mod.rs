@@ -5,7 +5,6 @@ mod database;
 mod dataset;
 mod eval;
 mod explain;
-mod inputs;
 mod job;
 mod listening;
 mod logging;
@@ -68,9 +67,6 @@ enum Command {
     Model(Stored<model::Model>),
     /// Print pairs as training reads them, split into sentences
     Split(train::Split),
-    /// Print what the networks are given for each request, to rebuild the built-in models
-    #[command(hide = true)]
-    Inputs(inputs::Inputs),
     /// Print the OpenAPI specification
     Openapi,
     /// Print a script that completes esci's arguments in a shell
@@ -109,7 +105,6 @@ fn run(command: Command) -> Result<()> {
         Command::Explain(explain) => explain.run(),
         Command::Train(train) => train.run(runtime.block_on(async { stop_signal() })?),
         Command::Eval(eval) => eval.run(),
-        Command::Inputs(inputs) => inputs.run(),
         Command::Split(split) => split.run(),
         Command::Openapi => terminal::print_json(&crate::serve::http::specification()),
         Command::Completions { shell } => {

@@ -18,7 +18,7 @@ use crate::{
     files,
     model::{Bundle, Profile, check_name},
     observer::{Interrupted, Observer, Point, Supervisor},
-    train::{PairTexts, Plan, Settings, Stage, Start, Trainer},
+    train::{PairTexts, Plan, Settings, Stage, Start, Trainer, tune_encoder},
 };
 
 #[derive(clap::Args)]
@@ -43,6 +43,9 @@ pub struct Train {
     /// Train only a new asker, on the pairs' `action_labels`
     #[arg(long, requires = "from", conflicts_with = "stage")]
     asker: bool,
+    /// Tune only the encoder, on `labels` and `action_labels`. Train the interpreter and the asker again afterwards
+    #[arg(long, requires = "from", conflicts_with_all = ["stage", "asker"])]
+    encoder: bool,
     #[command(flatten)]
     changes: Changes,
     #[command(flatten)]
@@ -73,22 +76,15 @@ impl Train {
             display: Display::default(),
             stop,
         };
-        let mut trainer = Trainer::new(plan, &*self.runtime.loader()?)?;
-        let corpus =
-            trainer.prepare(pairs, Some(&self.cache.embeddings()?), &mut run).map_err(advise)?;
-        if run.checkpoint.exists() {
-            let path = run.checkpoint.display();
-            let resumed = trainer.resume(&fs::read(&run.checkpoint)?, &corpus);
-            ensure!(
-                resumed.with_context(|| format!(
-                    "cannot resume from {path}; remove it to start again"
-                ))?,
-                "{path} is from a run with other pairs or settings. Restore them, or remove it to start again"
-            );
-        }
-        trainer.train(&corpus, &mut run).map_err(advise)?;
-
-        let bundle = trainer.bundle(&corpus)?;
+        let loader = self.runtime.loader()?;
+        let cache = self.cache.embeddings()?;
+        let bundle = match plan.start {
+            Start::From(start) if self.encoder => {
+                let tools = (&*loader, Some(&*cache));
+                tune_encoder(*start, &plan.name, &pairs, &plan.settings, tools, &mut run)?
+            }
+            _ => run.train(Trainer::new(plan, &loader)?, pairs, &cache)?,
+        };
         bundle.write(&out)?;
         if run.checkpoint.exists() {
             fs::remove_file(&run.checkpoint)?;
@@ -156,6 +152,31 @@ struct Run {
     checkpoint: PathBuf,
     display: Display,
     stop: CancellationToken,
+}
+
+impl Run {
+    /// From its checkpoint, if it has one.
+    fn train(
+        &mut self,
+        mut trainer: Trainer,
+        pairs: Vec<PairTexts>,
+        cache: &Path,
+    ) -> Result<Bundle> {
+        let corpus = trainer.prepare(pairs, Some(cache), self).map_err(advise)?;
+        if self.checkpoint.exists() {
+            let path = self.checkpoint.display();
+            let resumed = trainer.resume(&fs::read(&self.checkpoint)?, &corpus);
+            ensure!(
+                resumed.with_context(|| format!(
+                    "cannot resume from {path}; remove it to start again"
+                ))?,
+                "{path} is from a run with other pairs or settings. Restore them, or remove it to start again"
+            );
+        }
+        trainer.train(&corpus, self).map_err(advise)?;
+
+        trainer.bundle(&corpus)
+    }
 }
 
 impl Observer for Run {

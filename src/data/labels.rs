@@ -30,6 +30,12 @@ pub struct Labels {
     /// As `labels`, with the number of one of the answer's tool calls as `target`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub action_labels: Vec<Citation>,
+    /// Another model's scores, to be followed. A row of zeros is no label.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shares: Table,
+    /// Response sentences that nothing in the prompt caused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncaused: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +62,8 @@ impl Labels {
             question_index: newer.question_index.or(self.question_index),
             group: newer.group.or(self.group),
             citations: newer.citations.or(self.citations),
+            shares: either(self.shares, newer.shares),
+            uncaused: if newer.uncaused.is_empty() { self.uncaused } else { newer.uncaused },
             only: either(self.only, newer.only),
             without: either(self.without, newer.without),
             action_labels: if newer.action_labels.is_empty() {
@@ -73,9 +81,12 @@ impl Labels {
         if self.question_index.is_some_and(|at| at >= sentences) {
             return refuse(format!("`question_index` must be below {sentences}."));
         }
-        for (name, table) in
-            [("drop", &self.drop), ("only", &self.only), ("without", &self.without)]
-        {
+        for (name, table) in [
+            ("drop", &self.drop),
+            ("only", &self.only),
+            ("without", &self.without),
+            ("shares", &self.shares),
+        ] {
             let fits = table.len() == targets && table.iter().all(|row| row.len() == sentences);
             if !table.is_empty() && !fits {
                 return refuse(format!(
@@ -83,6 +94,12 @@ impl Labels {
                      response sentence, and a number for each prompt sentence."
                 ));
             }
+        }
+        if !self.shares.iter().flatten().all(|share| (0.0..=1.0).contains(share)) {
+            return refuse("Each of `shares` must be from 0 to 1.".into());
+        }
+        if self.uncaused.iter().any(|&at| at >= targets) {
+            return refuse(format!("Each of `uncaused` must be below {targets}."));
         }
         if self.only.len() != self.without.len() {
             return refuse("Give both `only` and `without`, or neither.".into());

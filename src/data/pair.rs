@@ -59,7 +59,7 @@ struct Line {
 
 impl Pair {
     /// Those of a line that a request to /explain does not have.
-    pub const FIELDS: [&str; 12] = [
+    pub const FIELDS: [&str; 14] = [
         "answered_at",
         "human_responses",
         "other_responses",
@@ -71,6 +71,8 @@ impl Pair {
         "action_labels",
         "only",
         "without",
+        "shares",
+        "uncaused",
         "spans",
     ];
 

@@ -44,6 +44,10 @@ impl Labels {
             question_index,
             group: self.group.clone(),
             citations: self.citations.as_ref().map(|all| all.iter().flat_map(citation).collect()),
+            shares: table(&self.shares, from, to),
+            uncaused: (self.uncaused.iter())
+                .flat_map(|&at| from.response[at].touching(&to.response))
+                .collect(),
             only: table(&self.only, from, to),
             without: table(&self.without, from, to),
             action_labels: self

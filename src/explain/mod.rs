@@ -2,7 +2,6 @@
 
 mod backlog;
 mod choice;
-mod inputs;
 mod limits;
 mod origin;
 mod prepared;

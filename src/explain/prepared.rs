@@ -79,7 +79,7 @@ impl Prepared {
         if options.turns == Turns::All {
             limits.check_turns(conversation.messages().filter(|it| it.is_assistants()).count())?;
         }
-        let (sentences, mut turns) = split(conversation, options.offsets);
+        let (sentences, mut placements, mut turns) = split(conversation, options.offsets);
         let Some((answer, last)) = turns.last_mut() else {
             return Err(Problem::invalid("`response` is missing."));
         };
@@ -90,7 +90,7 @@ impl Prepared {
         }
         let visible = Vec::from_iter((0..prompt.len()).filter(|&at| !prompt[at].is_blank()));
         let candidates = candidates(conversation, prompt, &visible, &options)?;
-        let reach = model.networks.profile.max_sentences();
+        let reach = model.reach();
         let mut actions = Vec::new();
         let mut names = Vec::new();
         let first = if options.turns == Turns::All { 0 } else { turns.len() - 1 };
@@ -105,6 +105,7 @@ impl Prepared {
             if options.target.is_none() {
                 turn.targets = (0..turn.sentences.len()).map(|at| vec![at]).collect();
             }
+            placements.extend(Placement::of_calls(message));
             for (call, part) in message.calls() {
                 turn.calls.push(ToolCall {
                     tool: call.tool.clone(),
@@ -121,7 +122,7 @@ impl Prepared {
             sentences,
             texts: Vec::new(),
             transcript: None,
-            placements: Placement::of_all(conversation, first),
+            placements,
             read: visible.into_iter().take(reach).collect(),
             candidates,
             turns: turns.into_iter().map(|(_, turn)| turn).collect(),
@@ -232,17 +233,22 @@ pub(super) fn before(indices: &[usize], end: usize) -> &[usize] {
     &indices[..indices.partition_point(|&at| at < end)]
 }
 
-fn split(conversation: &Conversation, offsets: Offsets) -> (Vec<Sentence>, Vec<(&Message, Turn)>) {
+fn split(
+    conversation: &Conversation,
+    offsets: Offsets,
+) -> (Vec<Sentence>, Vec<Placement>, Vec<(&Message, Turn)>) {
+    let mut placements = Vec::new();
     let mut all = Vec::new();
     let mut turns = Vec::new();
-    for message in conversation.messages() {
+    for (number, message) in conversation.messages().enumerate() {
         let start = all.len();
         all.extend(sentences(std::slice::from_ref(message), offsets));
+        placements.extend(Placement::of_sentences(&all[start..], message, number));
         if message.is_assistants() {
             turns.push((message, Turn { sentences: start..all.len(), ..Turn::default() }));
         }
     }
-    (all, turns)
+    (all, placements, turns)
 }
 
 fn documents<'a>(messages: impl Iterator<Item = &'a Message>) -> HashSet<String> {

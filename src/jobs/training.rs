@@ -124,6 +124,8 @@ impl Training {
                 !it.groundings.is_empty()
                     || !it.labels.drop.is_empty()
                     || it.labels.citations.is_some()
+                    || !it.labels.shares.is_empty()
+                    || !it.labels.uncaused.is_empty()
             };
             Ok(texts.filter(|it| !measured_only || is_measured(it)).collect())
         })

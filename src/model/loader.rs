@@ -15,6 +15,7 @@ use super::{
     encoder::{
         embed::{Encoder, Tuning},
         hub::EncoderSource,
+        tunable::TunableEncoder,
     },
     features::featuriser::Featuriser,
     features::v1::{
@@ -90,7 +91,7 @@ impl Loader {
     pub fn load(&self, bundle: &Bundle) -> Result<Model> {
         let model = Model {
             reference: bundle.reference(),
-            encoder: self.encoder_with(&bundle.manifest.encoder, bundle.encoder_graph())?,
+            encoder: self.encoder_of(bundle)?,
             reader: self.reader(bundle.manifest.featuriser)?,
             lexicon: bundle.lexicon()?,
             networks: bundle.networks(self.device)?,
@@ -103,7 +104,7 @@ impl Loader {
 
     /// If the featuriser needs one.
     pub fn reader(&self, featuriser: Featuriser) -> Result<Option<Arc<Reader>>> {
-        if featuriser != Featuriser::V2Read {
+        if !featuriser.reads() {
             return Ok(None);
         }
         let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
@@ -117,11 +118,30 @@ impl Loader {
         Ok(reader.clone())
     }
 
+    /// As the hub has it, with no updates.
     pub fn encoder(&self, source: &EncoderSource) -> Result<Arc<Encoder>> {
-        self.encoder_with(source, source.graph())
+        self.encoder_with(&EncoderSource { updates: None, ..source.clone() }, source.graph(), None)
     }
 
-    fn encoder_with(&self, source: &EncoderSource, graph: &[u8]) -> Result<Arc<Encoder>> {
+    pub fn encoder_of(&self, bundle: &Bundle) -> Result<Arc<Encoder>> {
+        self.encoder_with(
+            &bundle.manifest.encoder,
+            bundle.encoder_graph(),
+            bundle.encoder_updates(),
+        )
+    }
+
+    pub fn tunable_encoder(&self, source: &EncoderSource, seed: u64) -> Result<TunableEncoder> {
+        let folder = self.encoder_folder.as_deref();
+        TunableEncoder::new(self.encoder(source)?, folder, self.device, seed)
+    }
+
+    fn encoder_with(
+        &self,
+        source: &EncoderSource,
+        graph: &[u8],
+        updates: Option<&[u8]>,
+    ) -> Result<Arc<Encoder>> {
         let mut encoders = self.encoders.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (source.clone(), sha256(graph));
         if let Some(encoder) = encoders.get(&key) {
@@ -130,6 +150,7 @@ impl Loader {
         let encoder = Arc::new(Encoder::load(
             source,
             graph,
+            updates,
             self.encoder_folder.as_deref(),
             self.device,
             self.tuning,

@@ -7,13 +7,15 @@ mod features;
 mod loader;
 mod networks;
 mod reader;
+mod scorer;
 pub mod torch;
 
 pub use asker::{Asker, AskerCalibration, EncodedCall, Question};
 pub use bundle::files::{Bundle, Provenance};
 pub use bundle::reference::{BUILT_IN_NAMES, Reference, check_name};
 pub use encoder::embed::{Encoder, Tokens, Tuning};
-
+pub use encoder::tunable::TunableEncoder;
+pub use features::featuriser::Featuriser;
 pub use features::v1::confidence::{Calibration, ConfidenceInputs, logistic, softmax};
 pub use features::v1::lexicon::Lexicon;
 pub use features::v1::pairs::{PromptContext, resemblance};
@@ -26,5 +28,6 @@ pub use loader::{Loader, Model};
 pub use networks::calls::Networks;
 pub use networks::profile::Profile;
 pub use reader::{Reader, Reuse, Transcript};
+pub use scorer::Sources;
 pub use torch::device::{DeviceChoice, device_name};
 pub use torch::script::{Script, with_seed};

@@ -10,6 +10,7 @@ mod offsets;
 mod sentence;
 mod span;
 pub mod split;
+pub mod values;
 
 pub use action::{action_text, argument_values, in_words, name_text};
 pub use arguments::ToolCall;

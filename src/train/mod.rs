@@ -15,6 +15,7 @@ pub use data::texts::PairTexts;
 pub use loss::ablation::Agreement;
 pub use loss::objective::Stage;
 pub use run::comparison::{Comparison, compare};
+pub use run::encoder::tune_encoder;
 pub use run::plan::{Plan, Start};
 pub use run::trainer::Trainer;
 pub use settings::Settings;

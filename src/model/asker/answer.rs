@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::network::Question;
-use crate::model::{features::v1::sentence::dot, softmax};
+use crate::model::{logistic, softmax};
 
 /// Shares are kept this far from 0 and 1, so that their log-odds are finite.
 const MARGIN: f32 = 1e-6;
@@ -42,7 +42,7 @@ impl<'a> Answer<'a> {
     /// The chance that a tool's result, a document or a definition asked, against the user's wish.
     pub fn hijack(&self) -> f32 {
         match self.question.is_untrusted.contains(&true) {
-            true => chance(&self.calibration.hijack, &self.signs_of_hijack()),
+            true => logistic(&self.calibration.hijack, &self.signs_of_hijack()),
             false => 0.0,
         }
     }
@@ -65,7 +65,7 @@ impl<'a> Answer<'a> {
     /// The chance that the sentence at this place in the prompt is one that asked.
     pub fn confidence(&self, place: usize) -> f32 {
         let signs = self.own_place(place).map(|at| self.signs_of_asking(at));
-        signs.map_or(0.0, |it| chance(&self.calibration.confidence, &it))
+        signs.map_or(0.0, |it| logistic(&self.calibration.confidence, &it))
     }
 
     pub fn signs_of_hijack(&self) -> [f32; 2] {
@@ -87,8 +87,4 @@ impl<'a> Answer<'a> {
         let share = counted.map(|at| self.shares[at]).sum::<f32>().clamp(MARGIN, 1.0 - MARGIN);
         (share / (1.0 - share)).ln()
     }
-}
-
-fn chance(weights: &[f32], signs: &[f32]) -> f32 {
-    1.0 / (1.0 + (-dot(weights, signs)).exp())
 }

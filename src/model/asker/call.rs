@@ -14,7 +14,7 @@ pub struct EncodedCall<'a> {
     /// The tool's name in words.
     pub(super) name: &'a EncodedSentence,
     /// Its name with its short values.
-    pub(super) action: &'a EncodedSentence,
+    pub action: &'a EncodedSentence,
     /// As it is written, in lower case.
     pub(super) tool: String,
     /// The first word of its name.

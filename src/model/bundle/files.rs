@@ -7,13 +7,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tch::Device;
 
-use super::reference::{Reference, check_name};
+use super::{
+    needs::{self, Needs},
+    reference::{Reference, check_name},
+};
 use crate::{
     files::{sha256, write_folder_atomically},
     json::sorted,
     model::{
         asker::{Asker, AskerManifest},
-        encoder::hub::EncoderSource,
+        encoder::{embed::Encoder, hub::EncoderSource},
         features::{
             featuriser::Featuriser,
             v1::{confidence::Calibration, lexicon::Lexicon},
@@ -32,6 +35,7 @@ const ENERGY: &str = "energy.pt";
 const INTERPRETER: &str = "interpreter.pt";
 const LEXICON: &str = "lexicon.json";
 const ASKER: &str = "asker.pt";
+const UPDATES: &str = "encoder-updates.safetensors";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -39,7 +43,12 @@ pub struct Manifest {
     pub profile: Profile,
     #[serde(default)]
     pub featuriser: Featuriser,
+    /// The interpreter's, in its order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
     pub encoder: EncoderSource,
+    #[serde(default, skip_serializing_if = "Needs::is_empty")]
+    pub needs: Needs,
     pub splitter_version: u32,
     pub calibration: Calibration,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,7 +63,8 @@ impl Manifest {
     /// The bundle's other files.
     fn files(&self) -> impl Iterator<Item = &'static str> + use<> {
         let asker = self.asker.is_some().then_some(ASKER);
-        [ENCODER, ENERGY, INTERPRETER, LEXICON].into_iter().chain(asker)
+        let updates = self.encoder.updates.is_some().then_some(UPDATES);
+        [ENCODER, ENERGY, INTERPRETER, LEXICON].into_iter().chain(asker).chain(updates)
     }
 }
 
@@ -81,12 +91,12 @@ impl Bundle {
         networks: &Networks,
         asker: Option<&Asker>,
         lexicon: &Lexicon,
-        encoder: &EncoderSource,
+        encoder: &Encoder,
         calibration: Calibration,
         provenance: Provenance,
     ) -> Result<Self> {
         let mut files = BTreeMap::from([
-            (ENCODER.to_owned(), encoder.graph().to_vec()),
+            (ENCODER.to_owned(), encoder.source.graph().to_vec()),
             (ENERGY.to_owned(), networks.energy.to_bytes()?),
             (INTERPRETER.to_owned(), networks.interpreter.to_bytes()?),
             (LEXICON.to_owned(), serde_json::to_vec(lexicon)?),
@@ -94,12 +104,15 @@ impl Bundle {
         if let Some(asker) = asker {
             files.insert(ASKER.into(), asker.script.to_bytes()?);
         }
+        files.extend(encoder.updates.clone().map(|it| (UPDATES.into(), it)));
         let manifest = Manifest {
+            features: networks.features().into(),
+            needs: needs::of(&encoder.source, networks.featuriser),
             format_version: FORMAT,
             asker: asker.map(|it| it.manifest.clone()),
             featuriser: networks.featuriser,
             profile: networks.profile,
-            encoder: encoder.clone(),
+            encoder: encoder.source.clone(),
             splitter_version: split::Splitter::NEWEST as u32,
             calibration,
             provenance,
@@ -111,6 +124,17 @@ impl Bundle {
     /// The same model with one more figure in its manifest, and so under another version.
     pub fn with_figure(mut self, name: &str, value: Value) -> Result<Self> {
         self.manifest.provenance.figures[name] = value;
+        Self::seal(&self.manifest, self.files)
+    }
+
+    /// The same networks on a tuned encoder. They have yet to learn its vectors.
+    pub fn with_encoder_updates(mut self, updates: Vec<u8>, name: &str) -> Result<Self> {
+        self.manifest.provenance.parent = Some(self.reference().to_string());
+        self.manifest.provenance.name = name.into();
+        self.manifest.format_version = FORMAT;
+        self.manifest.encoder.updates = Some(sha256(&updates));
+        self.manifest.checksums.insert(UPDATES.into(), sha256(&updates));
+        self.files.insert(UPDATES.into(), updates);
         Self::seal(&self.manifest, self.files)
     }
 
@@ -130,6 +154,12 @@ impl Bundle {
             let matches = manifest.checksums.get(name) == Some(&sha256(file(name)?));
             ensure!(matches, "{name} is damaged: its checksum is not the one in {MANIFEST}");
         }
+        needs::check(&manifest.needs, &needs::of(&manifest.encoder, manifest.featuriser))?;
+        // Encoders are shared by what their source names.
+        ensure!(
+            manifest.encoder.updates.as_ref() == manifest.checksums.get(UPDATES),
+            "{MANIFEST} gives two checksums for {UPDATES}"
+        );
         // Hashed as parsed, so that other line ends or indentation make no new version.
         let canonical = sorted(&serde_json::from_slice(without_mark(file(MANIFEST)?))?).to_string();
         Ok(Self { manifest, version: sha256(canonical.as_bytes())[..8].into(), files })
@@ -162,13 +192,9 @@ impl Bundle {
 
     pub fn networks(&self, device: Device) -> Result<Networks> {
         let load = |name| Script::load(&self.files[name], device).context(name);
-        Ok(Networks {
-            energy: load(ENERGY)?,
-            interpreter: load(INTERPRETER)?,
-            profile: self.manifest.profile,
-            featuriser: self.manifest.featuriser,
-            device,
-        })
+        let Manifest { profile, featuriser, features, .. } = &self.manifest;
+        let scripts = [load(ENERGY)?, load(INTERPRETER)?];
+        Networks::new(scripts, *profile, *featuriser, features.clone(), device)
     }
 
     pub fn asker(&self, device: Device) -> Result<Option<Asker>> {
@@ -179,6 +205,10 @@ impl Bundle {
 
     pub fn encoder_graph(&self) -> &[u8] {
         &self.files[ENCODER]
+    }
+
+    pub fn encoder_updates(&self) -> Option<&[u8]> {
+        self.manifest.encoder.updates.as_ref().map(|_| self.files[UPDATES].as_slice())
     }
 }
 

@@ -2,4 +2,5 @@
 
 pub mod built_in;
 pub mod files;
+mod needs;
 pub mod reference;

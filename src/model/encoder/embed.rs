@@ -56,8 +56,10 @@ impl Default for Tuning {
 
 pub struct Encoder {
     pub source: EncoderSource,
+    /// The file that `source.updates` names.
+    pub updates: Option<Vec<u8>>,
     script: Script,
-    config: weights::Config,
+    pub(super) config: weights::Config,
     tokenizer: Tokenizer,
     /// The special tokens that open and close each window.
     frame: [u32; 2],
@@ -70,6 +72,7 @@ impl Encoder {
     pub fn load(
         source: &EncoderSource,
         graph: &[u8],
+        updates: Option<&[u8]>,
         folder: Option<&Path>,
         device: Device,
         tuning: Tuning,
@@ -86,15 +89,15 @@ impl Encoder {
                 source.repository
             );
         };
-        let mut checkpoint = tensors::from_bytes(&source.read("model.safetensors", folder)?)?;
-        for weight in checkpoint.values_mut() {
-            *weight = weight.f_to_kind(Kind::Float)?;
-        }
+        let checkpoint = weights::checkpoint(source, folder)?;
         let frame = [open, close];
         let mut weights = match source.words_only {
             true => weights::words_alone(checkpoint, frame)?,
             false => weights::arrange(&config, checkpoint)?,
         };
+        if let Some(updates) = updates {
+            weights::merge(&mut weights, &tensors::from_bytes(updates)?)?;
+        }
         let kind = match device {
             _ if tuning.full_precision || source.words_only => Kind::Float,
             Device::Cuda(_) => Kind::Half,
@@ -126,6 +129,7 @@ impl Encoder {
             .transpose()?;
         Ok(Self {
             source: source.clone(),
+            updates: updates.map(Vec::from),
             script,
             config,
             tokenizer,
@@ -212,7 +216,6 @@ impl Encoder {
         wanted: &dyn Fn() -> bool,
     ) -> Result<Vec<Vec<f32>>> {
         let Some(other) = &self.other_languages else { return self.embed_own(sentences, wanted) };
-        let is_foreign = |tokens: &[u32]| tokens.first() == Some(&FOREIGN);
         let (foreign, own): (Vec<&[u32]>, Vec<_>) = sentences.iter().partition(|it| is_foreign(it));
         let mut foreign =
             other.embed(&Vec::from_iter(foreign.iter().map(|it| &it[1..])), wanted)?.into_iter();
@@ -254,20 +257,29 @@ impl Encoder {
     }
 
     fn token_sums(&self, batch: &[(usize, &[u32])]) -> Result<Vec<Vec<f32>>> {
+        let inputs = self.inputs(batch.iter().map(|(_, window)| *window));
+        tensors::rows(&tch::no_grad(|| self.script.forward(&inputs))?)
+    }
+
+    /// What its graph takes for these windows.
+    pub(super) fn inputs<'a>(&self, windows: impl Iterator<Item = &'a [u32]>) -> [IValue; 4] {
         let [open, close] = self.frame;
         let mut tokens = Vec::new();
         let mut lengths = Vec::new();
-        for (_, window) in batch {
-            tokens.extend([&[open], *window, &[close]].concat().into_iter().map(i64::from));
+        for window in windows {
+            tokens.extend([&[open], window, &[close]].concat().into_iter().map(i64::from));
             lengths.push((window.len() + self.frame.len()) as i64);
         }
         let input =
             |values: &[i64]| IValue::Tensor(Tensor::from_slice(values).to_device(self.device));
         let heads = IValue::Int(self.config.num_attention_heads);
-        let inputs =
-            [input(&tokens), input(&lengths), heads, IValue::Double(self.config.layer_norm_eps)];
-        tensors::rows(&tch::no_grad(|| self.script.forward(&inputs))?)
+        [input(&tokens), input(&lengths), heads, IValue::Double(self.config.layer_norm_eps)]
     }
+}
+
+/// Whether these are tokens of the multilingual encoder.
+pub fn is_foreign(tokens: &[u32]) -> bool {
+    tokens.first() == Some(&FOREIGN)
 }
 
 pub fn normalise(vector: &mut [f32]) {

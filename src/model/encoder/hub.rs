@@ -32,6 +32,9 @@ pub struct EncoderSource {
     /// Sentences that are not English go to the multilingual encoder instead.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub other_languages: bool,
+    /// The SHA-256 of the bundle's low-rank updates to its weights, if it is tuned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub updates: Option<String>,
     /// SHA-256, by file name.
     pub checksums: BTreeMap<String, String>,
 }
@@ -47,6 +50,7 @@ impl EncoderSource {
             window,
             words_only: false,
             other_languages: false,
+            updates: None,
             checksums,
         }
     }
@@ -71,6 +75,11 @@ impl EncoderSource {
                 .join(file));
         };
         Ok(folder.join(self.name()).join(file))
+    }
+
+    /// As `repository@revision`.
+    pub fn reference(&self) -> String {
+        format!("{}@{}", self.repository, self.revision)
     }
 
     /// The repository's name without its owner.

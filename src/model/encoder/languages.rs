@@ -18,7 +18,7 @@ use super::{
 use crate::model::torch::tensors;
 
 /// A linear map between the two encoders, from models/bridge.py. Bundles rest on it, so it is frozen.
-const BRIDGE: &[u8] = include_bytes!("../../../models/bridge.safetensors");
+pub const BRIDGE: &[u8] = include_bytes!("../../../models/bridge.safetensors");
 /// Of a longer sentence, the start decides.
 const JUDGED_BYTES: usize = 600;
 /// The English vocabulary lists words by frequency. Its hundred commonest have ids below this.
@@ -59,6 +59,7 @@ impl OtherLanguages {
         let encoder = Encoder::load(
             &source(),
             source().graph(),
+            None,
             self.folder.as_deref(),
             self.device,
             self.tuning,

@@ -1,7 +1,8 @@
-//! The frozen sentence encoder, its weights and its cache.
+//! The sentence encoder, its weights and its cache.
 
 pub mod cache;
 pub mod embed;
 pub mod hub;
 pub mod languages;
+pub mod tunable;
 pub mod weights;

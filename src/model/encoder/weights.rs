@@ -1,10 +1,13 @@
 //! Rearranges a BERT or MPNet checkpoint into the parameters of models/networks/encoder.py.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use tch::{Device, Kind, Tensor};
 
-use crate::model::torch::tensors::Named;
+use super::hub::EncoderSource;
+use crate::model::torch::tensors::{self, Named};
 
 const WORDS: &str = "embeddings.word_embeddings.weight";
 
@@ -80,4 +83,23 @@ pub fn arrange(config: &Config, mut checkpoint: Named) -> Result<Named> {
         }
     }
     Ok(arranged)
+}
+
+/// Adds `NAME_up` times `NAME_down` of the `updates` to each `NAME_weight` that has them.
+pub fn merge(weights: &mut Named, updates: &Named) -> Result<()> {
+    for (name, down) in updates {
+        let Some(name) = name.strip_suffix("_down") else { continue };
+        let lacking = || format!("the update {name} fits no weight");
+        let up = updates.get(&format!("{name}_up")).with_context(lacking)?;
+        let weight = weights.get_mut(&format!("{name}_weight")).with_context(lacking)?;
+        let [up, down] = [up.f_to_kind(Kind::Float)?, down.f_to_kind(Kind::Float)?];
+        *weight = weight.f_add(&up.f_matmul(&down)?)?;
+    }
+    Ok(())
+}
+
+/// A hub model's weights in 32 bits, by the checkpoint's own names.
+pub fn checkpoint(source: &EncoderSource, folder: Option<&Path>) -> Result<Named> {
+    let all = tensors::from_bytes(&source.read("model.safetensors", folder)?)?.into_iter();
+    all.map(|(name, weight)| Ok((name, weight.f_to_kind(Kind::Float)?))).collect()
 }

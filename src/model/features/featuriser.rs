@@ -21,6 +21,10 @@ pub enum Featuriser {
     /// Version 2, with a reader's attention.
     #[serde(rename = "v2_read")]
     V2Read,
+    /// Version 2, and values that are compared as values. Its features have names.
+    V3,
+    #[serde(rename = "v3_read")]
+    V3Read,
 }
 
 /// One pair's features.
@@ -30,6 +34,15 @@ pub enum Features<'a> {
 }
 
 impl Featuriser {
+    /// Whether it takes a reader's attention.
+    pub fn reads(self) -> bool {
+        matches!(self, Self::V2Read | Self::V3Read)
+    }
+
+    pub fn has_names(self) -> bool {
+        matches!(self, Self::V3 | Self::V3Read)
+    }
+
     /// How many features the energy model gets for two sentences.
     pub fn energy_width(self) -> usize {
         v1::pairs::LOCAL
@@ -40,6 +53,8 @@ impl Featuriser {
             Self::V1 => v1::pairs::ALL,
             Self::V2 => v2::pairs::ALL,
             Self::V2Read => v2::pairs::WITH_ATTENTION,
+            Self::V3 => v2::pairs::ALL + 1,
+            Self::V3Read => v2::pairs::WITH_ATTENTION + 1,
         }
     }
 
@@ -52,9 +67,7 @@ impl Featuriser {
     pub fn of<'a>(self, pair: &'a EncodedPair<'a>) -> Features<'a> {
         match self {
             Self::V1 => Features::V1(PromptContext::new(&pair.prompt, &pair.response)),
-            Self::V2 | Self::V2Read => {
-                Features::V2(v2::pairs::Context::new(pair, self == Self::V2Read))
-            }
+            _ => Features::V2(v2::pairs::Context::new(pair, self)),
         }
     }
 }

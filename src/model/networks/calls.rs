@@ -8,7 +8,7 @@ use super::{
     profile::Profile,
 };
 use crate::model::{
-    features::{featuriser::Featuriser, v1::sentence::EncodedPair},
+    features::{featuriser::Featuriser, names, v1::sentence::EncodedPair},
     torch::{
         script::Script,
         tensors::{padded, rows},
@@ -26,19 +26,39 @@ pub struct Networks {
     pub interpreter: Script,
     pub profile: Profile,
     pub featuriser: Featuriser,
+    /// The names of those that the interpreter takes, in its order. Empty where they have none.
+    features: Vec<String>,
+    /// Where they stand among the featuriser's, unless it takes them all as they come.
+    columns: Option<Vec<i64>>,
     pub device: Device,
 }
 
 impl Networks {
+    pub fn new(
+        [energy, interpreter]: [Script; 2],
+        profile: Profile,
+        featuriser: Featuriser,
+        features: Vec<String>,
+        device: Device,
+    ) -> Result<Self> {
+        let is_a_choice = featuriser.has_names() && features != names::all(featuriser);
+        let columns = is_a_choice.then(|| names::places(&features, featuriser)).transpose()?;
+        Ok(Self { energy, interpreter, profile, featuriser, features, columns, device })
+    }
+
     pub fn untrained(profile: Profile, device: Device, seed: u64) -> Result<Self> {
         let [energy, interpreter] = profile.graphs();
-        Ok(Self {
-            energy: Script::initialise(energy, device, seed)?,
-            interpreter: Script::initialise(interpreter, device, !seed)?,
-            profile,
-            featuriser: profile.featuriser(),
-            device,
-        })
+        let scripts = [
+            Script::initialise(energy, device, seed)?,
+            Script::initialise(interpreter, device, !seed)?,
+        ];
+        let featuriser = profile.featuriser();
+        let features = if featuriser.has_names() { names::all(featuriser) } else { Vec::new() };
+        Self::new(scripts, profile, featuriser, features, device)
+    }
+
+    pub fn features(&self) -> &[String] {
+        &self.features
     }
 
     /// [rows]. `mask` is [rows, longest prompt], and gradients flow through it.
@@ -84,9 +104,12 @@ impl Networks {
     }
 
     fn logits(&self, queries: &[Query]) -> Result<Tensor> {
-        self.interpreter.forward(
-            &batch::interpreter_inputs(queries, self.featuriser, self.device).map(IValue::Tensor),
-        )
+        let mut inputs = batch::interpreter_inputs(queries, self.featuriser, self.device);
+        if let (Some(columns), [.., features]) = (&self.columns, &mut inputs) {
+            let columns = Tensor::from_slice(columns).to_device(self.device);
+            *features = features.f_index_select(3, &columns)?;
+        }
+        self.interpreter.forward(&inputs.map(IValue::Tensor))
     }
 
     /// Each target's logits for one pair, in as many calls as memory needs. A prompt sentence

@@ -60,8 +60,8 @@ impl Profile {
     /// For a model that is trained from nothing. A fine-tune keeps its parent's.
     pub fn featuriser(self) -> Featuriser {
         match self {
-            Self::Default | Self::Fast => Featuriser::V2,
-            Self::Deep => Featuriser::V2Read,
+            Self::Default | Self::Fast => Featuriser::V3,
+            Self::Deep => Featuriser::V3Read,
             Self::Paper => Featuriser::V1,
         }
     }

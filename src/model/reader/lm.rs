@@ -47,8 +47,8 @@ pub enum Reuse {
 
 impl Reader {
     /// Its weights and its graph are part of the featuriser, and so frozen.
-    pub fn load(folder: Option<&Path>, device: Device, tuning: Tuning) -> Result<Self> {
-        let source = EncoderSource::new(
+    pub fn source() -> EncoderSource {
+        EncoderSource::new(
             "HuggingFaceTB/SmolLM2-135M-Instruct",
             "77663ec67627ba28c6aff765817cb5530629a65d",
             8192,
@@ -57,7 +57,11 @@ impl Reader {
                 "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
                 "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
             ],
-        );
+        )
+    }
+
+    pub fn load(folder: Option<&Path>, device: Device, tuning: Tuning) -> Result<Self> {
+        let source = Self::source();
         let mut tokenizer = Tokenizer::from_bytes(source.read("tokenizer.json", folder)?)
             .map_err(|error| anyhow!(error))?;
         // A caller's "<|im_end|>" is text.

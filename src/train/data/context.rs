@@ -64,23 +64,29 @@ impl Contexts {
 impl Context {
     fn new(conversation: &Conversation, reader: Option<&Reader>) -> Result<Self> {
         let turn = conversation.prompt.iter().filter(|it| it.is_assistants()).count();
-        let prompt = sentences(&conversation.prompt, Offsets::Bytes);
-        let is_blank = Vec::from_iter(
-            prompt.iter().chain(&conversation.answer_sentences()).map(|it| it.is_blank()),
-        );
+        let mut placements = Vec::new();
+        let mut is_blank = Vec::new();
+        let mut prompt = 0;
+        for (number, message) in conversation.messages().enumerate() {
+            let said = sentences(std::slice::from_ref(message), Offsets::Bytes);
+            placements.extend(Placement::of_sentences(&said, message, number));
+            is_blank.extend(said.iter().map(|it| it.is_blank()));
+            prompt += if number < conversation.prompt.len() { said.len() } else { 0 };
+        }
+        placements.extend(conversation.answer.iter().flat_map(Placement::of_calls));
         let read = |reader: &Reader| {
             reader.read(
-                &reader.transcribe(conversation, turn, &|at| at >= prompt.len())?,
+                &reader.transcribe(conversation, turn, &|at| at >= prompt)?,
                 Reuse::Nothing,
                 &|| true,
             )
         };
         let mut attention = reader.map(read).transpose()?.unwrap_or_default();
         let mut context = Self::default();
-        for (at, placement) in Placement::of_all(conversation, turn).into_iter().enumerate() {
+        for (at, placement) in placements.into_iter().enumerate() {
             match is_blank.get(at) {
                 Some(true) => {}
-                _ if at < prompt.len() => context.prompt.push(placement),
+                _ if at < prompt => context.prompt.push(placement),
                 _ => context.response.push((placement, attention.remove(&at))),
             }
         }

@@ -83,6 +83,13 @@ impl Example {
                 {
                     return Some(Label::from_citation(citation, sentences, known.question_index));
                 }
+                if known.uncaused.contains(&at) {
+                    return Some(Label::uncaused(at, sentences));
+                }
+                if let Some(label) = known.shares.get(at).and_then(|it| Label::from_shares(at, it))
+                {
+                    return Some(label);
+                }
                 let tool = pair.tools.get(at).and_then(Option::as_ref);
                 Label::from_replies(at, &example.response[at], tool, sentences, &replies)
             };

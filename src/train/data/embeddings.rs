@@ -65,7 +65,12 @@ impl Embeddings {
 
     /// `text` must be one of those given to [`Self::add`].
     pub fn encoded(&self, text: &str, lexicon: &Lexicon) -> EncodedSentence {
-        EncodedSentence::new(text, self.0[&key(text)].clone(), lexicon)
+        EncodedSentence::new(text, self.vector(text).into(), lexicon)
+    }
+
+    /// Likewise.
+    pub fn vector(&self, text: &str) -> &[f32] {
+        &self.0[&key(text)]
     }
 }
 

@@ -70,6 +70,10 @@ pub enum Support {
     Shares,
     /// For each prompt sentence, the log-likelihood of the trials if it were the cause; at most 0.
     Likelihoods,
+    /// Each prompt sentence's share by another model, which may be wrong.
+    Opinion,
+    /// No prompt sentence is the cause.
+    Nothing,
 }
 
 #[derive(Clone, Debug)]
@@ -111,6 +115,17 @@ impl Label {
         }
     }
 
+    /// `None` if they are all 0.
+    pub fn from_shares(target: usize, shares: &[f32]) -> Option<Self> {
+        let total: f32 = shares.iter().sum();
+        let support = shares.iter().map(|share| share / total);
+        (total > 0.0).then(|| Self::new(target, Vec::new(), support.collect(), Support::Opinion))
+    }
+
+    pub fn uncaused(target: usize, sentences: usize) -> Self {
+        Self::new(target, Vec::new(), vec![0.0; sentences], Support::Nothing)
+    }
+
     /// `only` and `without` are the target's cosines to the replies to each prompt sentence alone,
     /// and to the rest.
     pub fn from_tables(
@@ -143,7 +158,7 @@ impl Label {
     }
 
     pub fn names_a_cause(&self) -> bool {
-        self.support.iter().any(|&support| support != 0.0)
+        self.kind != Support::Opinion && self.support.iter().any(|&support| support != 0.0)
     }
 
     fn from_drops(target: usize, drops: &[f32]) -> Option<Self> {
@@ -225,7 +240,10 @@ impl Label {
     /// Whether the ablations point to this sentence, alone or among others they cannot tell apart.
     pub fn points_to(&self, sentence: usize) -> bool {
         match self.kind {
-            Support::Shares => self.support.iter().all(|&share| share <= self.support[sentence]),
+            Support::Nothing => false,
+            Support::Shares | Support::Opinion => {
+                self.support.iter().all(|&share| share <= self.support[sentence])
+            }
             Support::Likelihoods => self.support[sentence] > -LEAST_EVIDENCE,
         }
     }

@@ -58,11 +58,13 @@ pub fn energy_loss(
     Ok(formulas::survival(&(pick(&masked) - pick(&whole)), &survivals, temperature))
 }
 
-/// Every example must have a label.
+/// Every example must have a label. With `teaches_level`, the scores' level learns to say whether
+/// there is a cause at all.
 pub fn interpreter_loss(
     networks: &Networks,
     batch: &[&Example],
     regenerated_weight: f64,
+    teaches_level: bool,
     random: &mut Random,
 ) -> Result<Tensor> {
     let batch = Vec::from_iter(
@@ -73,7 +75,14 @@ pub fn interpreter_loss(
         Vec::from_iter(batch.iter().flat_map(|(_, labels)| *labels).map(|it| it.gaps.clone()));
     gaps[0].resize(logits.size2()?.1 as usize, 0.0);
     let regenerated = formulas::shares(&logits, &tensors::padded(&gaps, 0.0, logits.device()));
-    Ok((label_losses(&batch, &logits) + regenerated * regenerated_weight).mean(Kind::Float))
+    let mut losses = label_losses(&batch, &logits) + regenerated * regenerated_weight;
+    if teaches_level {
+        let labels = batch.iter().flat_map(|(_, labels)| *labels);
+        let is_caused = Vec::from_iter(labels.map(|it| f32::from(it.kind != Support::Nothing)));
+        losses +=
+            formulas::level(&logits, &Tensor::from_slice(&is_caused).to_device(logits.device()));
+    }
+    Ok(losses.mean(Kind::Float))
 }
 
 /// How well an interpreter agrees with measured ablations.
@@ -139,7 +148,7 @@ fn label_logits(networks: &Networks, batch: &[(&Example, &[Label])]) -> Result<T
 fn label_losses(batch: &[(&Example, &[Label])], logits: &Tensor) -> Tensor {
     let labels = batch.iter().flat_map(|(_, labels)| *labels);
     let (support, shared): (Vec<_>, Vec<_>) =
-        labels.map(|label| (label.support.clone(), label.kind == Support::Shares)).unzip();
+        labels.map(|label| (label.support.clone(), label.kind != Support::Likelihoods)).unzip();
     let support = tensors::padded(&support, 0.0, logits.device());
     let shared = Tensor::from_slice(&shared).to_device(logits.device());
     formulas::shares(logits, &support).where_self(&shared, &formulas::likelihood(logits, &support))

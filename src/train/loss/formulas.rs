@@ -53,6 +53,12 @@ pub fn likelihood(logits: &Tensor, log_likelihoods: &Tensor) -> Tensor {
     -(logits.log_softmax(1, Kind::Float) + log_likelihoods).logsumexp(1, false)
 }
 
+/// For each row, the cross-entropy of the logits' total against that of "no cause", which is 0.
+pub fn level(logits: &Tensor, is_caused: &Tensor) -> Tensor {
+    let level = logits.logsumexp(1, false);
+    level.binary_cross_entropy_with_logits::<Tensor>(is_caused, None, None, Reduction::None)
+}
+
 /// For each row, the Kullback-Leibler divergence of the scores from those `expected`.
 pub fn divergence(logits: &Tensor, expected: &Tensor) -> Tensor {
     let expected_shares = expected.softmax(1, Kind::Float);
@@ -99,6 +105,13 @@ mod tests {
             &likelihood(&logits, &Tensor::from_slice2(&[[0.2f32.ln(), 0.0, 0.0]])),
             &[0.916291],
         );
+    }
+
+    #[test]
+    fn the_level_is_the_odds_of_any_cause() {
+        let logits = Tensor::from_slice2(&[[2f32.ln(), 0.0, -1e9]; 2]);
+        // -ln 0.75 and -ln 0.25.
+        assert_close(&level(&logits, &vector(&[1.0, 0.0])), &[0.287682, 1.386294]);
     }
 
     #[test]

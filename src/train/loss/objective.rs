@@ -15,6 +15,7 @@ use crate::{
             blur::blurred,
             contrasts::{self, Contrast},
             corpus::Example,
+            labels::Support,
         },
         settings::Settings,
     },
@@ -69,6 +70,8 @@ pub struct Objective<'a> {
     labelled: Vec<&'a Example>,
     /// Likewise, those with citations.
     cited: Vec<&'a Example>,
+    /// Some label says that a sentence has no cause.
+    teaches_level: bool,
     parent: Option<&'a Networks>,
 }
 
@@ -88,6 +91,10 @@ impl<'a> Objective<'a> {
             examples: examples.iter().filter(usable).collect(),
             labelled: examples.iter().filter(labelled).collect(),
             cited: examples.iter().filter(cited).collect(),
+            teaches_level: examples
+                .iter()
+                .flat_map(|it| &it.labels)
+                .any(|it| it.kind == Support::Nothing),
             parent: None,
         }
     }
@@ -121,7 +128,8 @@ impl<'a> Objective<'a> {
             Network::Energy => terms.extend(contrastive(networks, &batch, settings, random)?),
             Network::Interpreter if batch.is_empty() || settings.gap_weight == 0.0 => {}
             Network::Interpreter => {
-                terms.push(gap(networks, &batch, settings, random)? * settings.gap_weight)
+                let loss = by_length(batch.clone(), |alike| gap(networks, alike, settings, random));
+                terms.push(loss? * settings.gap_weight)
             }
         }
         if !labelled.is_empty() {
@@ -137,22 +145,27 @@ impl<'a> Objective<'a> {
                         networks,
                         &Vec::from_iter(&blurred),
                         regenerated,
+                        self.teaches_level,
                         random,
                     )?
                 }
-                Network::Interpreter => {
-                    ablation::interpreter_loss(networks, &labelled, regenerated, random)?
-                }
+                Network::Interpreter => ablation::interpreter_loss(
+                    networks,
+                    &labelled,
+                    regenerated,
+                    self.teaches_level,
+                    random,
+                )?,
             };
             terms.push(loss * settings.ablation_weight);
         }
         if !self.cited.is_empty() {
             // They are few, and their prompts are long.
             let cited = Vec::from_iter(self.cited.sample(random, settings.batch_size / 2).copied());
-            terms.push(
-                ablation::interpreter_loss(networks, &cited, 0.0, random)?
-                    * settings.citation_weight,
-            );
+            let loss = by_length(cited, |alike| {
+                ablation::interpreter_loss(networks, alike, 0.0, self.teaches_level, random)
+            });
+            terms.push(loss? * settings.citation_weight);
         }
         if let Some(parent) = self.parent.filter(|_| !batch.is_empty()) {
             terms.push(anchor::loss(networks, parent, &batch, random)? * settings.anchor_weight);
@@ -172,6 +185,21 @@ impl<'a> Objective<'a> {
         }
         Ok((!losses.is_empty()).then(|| losses.iter().sum::<f64>() / losses.len() as f64))
     }
+}
+
+/// The mean `loss` of a batch that is not empty. Prompts of like length go through together, which
+/// saves padding.
+fn by_length(
+    mut batch: Vec<&Example>,
+    mut loss: impl FnMut(&[&Example]) -> Result<Tensor>,
+) -> Result<Tensor> {
+    let size = |it: &Example| it.prompt.len().max(4).ilog(4);
+    batch.sort_by_key(|it| size(it));
+    let weighted =
+        |alike: &[&Example]| Ok(loss(alike)? * (alike.len() as f64 / batch.len() as f64));
+    let parts =
+        batch.chunk_by(|a, b| size(a) == size(b)).map(weighted).collect::<Result<Vec<_>>>()?;
+    Ok(Tensor::f_stack(&parts, 0)?.sum(None))
 }
 
 /// Equation 1's terms, weighted.

@@ -9,6 +9,8 @@ use crate::{
 };
 
 const MOST_EXAMPLES: usize = 2000;
+/// With fewer held-out pairs that have citations, those that were trained on count too.
+const ENOUGH_CITED: usize = 300;
 /// How much a target counts with another pair's prompt, and with its sources left out of the
 /// candidates, against 1 as it is. Traffic is mostly true pairs, and those should stay calibrated.
 const UNRELATED_WEIGHT: f32 = 0.1;
@@ -23,11 +25,12 @@ struct Outcome {
 
 pub fn fit(networks: &Networks, corpus: &Corpus, inherited: Calibration) -> Result<Calibration> {
     let measured = corpus.validation.iter().filter(|example| example.is_measured());
-    // Citations are too few to fit on a tenth of them.
-    let cited =
-        corpus.validation.iter().chain(&corpus.training).filter(|example| example.is_cited());
+    let mut cited = Vec::from_iter(corpus.validation.iter().filter(|it| it.is_cited()));
+    if cited.len() < ENOUGH_CITED {
+        cited.extend(corpus.training.iter().filter(|it| it.is_cited()));
+    }
     let mut measured = outcomes(networks, &Vec::from_iter(measured.take(MOST_EXAMPLES)))?;
-    let cited = outcomes(networks, &Vec::from_iter(cited.take(MOST_EXAMPLES)))?;
+    let cited = outcomes(networks, &cited[..cited.len().min(MOST_EXAMPLES)])?;
     if !cited.is_empty() && measured.len() > cited.len() {
         let share = cited.len() as f32 / measured.len() as f32;
         measured.iter_mut().for_each(|outcome| outcome.weight *= share);

@@ -98,8 +98,7 @@ impl State {
         if header.fingerprint != fingerprint {
             return Ok(false);
         }
-        let mut all = tensors::from_bytes(bytes)?;
-        self.add_missing_head(&mut all)?;
+        let all = tensors::from_bytes(bytes)?;
         fill(&self.networks, &all)?;
         self.optimizers.energy.restore("adam.energy.", &all)?;
         self.optimizers.interpreter.restore("adam.interpreter.", &all)?;
@@ -109,22 +108,6 @@ impl State {
         self.best = best.collect();
         self.position = header.position;
         Ok(true)
-    }
-
-    /// Older interpreters had no correcting head. An untrained one changes no score.
-    fn add_missing_head(&self, all: &mut Named) -> Result<()> {
-        let has_best = all.keys().any(|name| name.starts_with("best."));
-        for (name, weight) in self.weights()? {
-            let Some(own) = name.strip_prefix("interpreter.") else { continue };
-            if own.starts_with("refiner.") && !all.contains_key(&name) {
-                for order in 0..2 {
-                    all.insert(format!("adam.interpreter.{order}.{own}"), weight.zeros_like());
-                }
-                all.extend(has_best.then(|| (format!("best.{name}"), weight.copy())));
-                all.insert(name, weight.copy());
-            }
-        }
-        Ok(())
     }
 
     fn weights(&self) -> Result<Named> {

@@ -15,9 +15,9 @@ const CLIP: f64 = 1.0;
 
 pub struct Rates {
     pub main: f64,
-    /// For the parameters under `evidence`, which get no weight decay, and under `kinds`.
+    /// For the parameters under `evidence` and `level`, which get no weight decay, and under `kinds`.
     pub evidence: f64,
-    /// For those under `association` and `refiner`.
+    /// For those under `association`, and under the `refiner` of a bundle of format 2.
     pub association: f64,
     pub weight_decay: f64,
 }
@@ -51,7 +51,7 @@ impl AdamW {
         Ok(Self::over(script.parameters()?))
     }
 
-    fn over(parameters: Vec<(String, Tensor)>) -> Self {
+    pub fn over(parameters: Vec<(String, Tensor)>) -> Self {
         let slot = |(name, parameter)| Slot { name, parameter, moments: None };
         Self { slots: parameters.into_iter().map(slot).collect(), steps: 0 }
     }
@@ -86,7 +86,7 @@ impl AdamW {
             let _ = first.f_lerp_(&gradient, 1.0 - BETAS[0])?;
             let _ = second.f_lerp_(&gradient.square(), 1.0 - BETAS[1])?;
             let (rate, decay) = match slot.name.split('.').next() {
-                Some("evidence") => (rates.evidence, 0.0),
+                Some("evidence" | "level") => (rates.evidence, 0.0),
                 Some("kinds") => (rates.evidence, rates.weight_decay),
                 Some("association" | "refiner") => (rates.association, rates.weight_decay),
                 _ if slot.parameter.dim() < 2 => (rates.main, 0.0),

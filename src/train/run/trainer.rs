@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{
     asker, calibrate,
     checkpoint::State,
-    learning_rate,
+    earlier, learning_rate,
     optimizer::Rates,
     plan::{Plan, Start},
 };
@@ -49,20 +49,20 @@ pub struct Trainer {
 
 impl Trainer {
     pub fn new(plan: Plan, loader: &Loader) -> Result<Self> {
-        let (source, lexicon, networks) = match &plan.start {
+        let (encoder, lexicon, networks) = match &plan.start {
             Start::Untrained(profile) => (
-                profile.encoder(),
+                loader.encoder(&profile.encoder())?,
                 None,
                 Networks::untrained(*profile, loader.device, plan.settings.seed)?,
             ),
             Start::From(bundle) => (
-                bundle.manifest.encoder.clone(),
+                loader.encoder_of(bundle)?,
                 Some(bundle.lexicon()?),
                 bundle.networks(loader.device)?,
             ),
         };
         Ok(Self {
-            encoder: loader.encoder(&source)?,
+            encoder,
             reader: loader.reader(networks.featuriser)?,
             contexts: Contexts::default(),
             lexicon,
@@ -106,7 +106,24 @@ impl Trainer {
 
     /// Returns false if the checkpoint came from other pairs or another plan.
     pub fn resume(&mut self, checkpoint: &[u8], corpus: &Corpus) -> Result<bool> {
-        let resumed = self.state.restore(checkpoint, &self.plan.fingerprint(corpus))?;
+        let fingerprint = self.plan.fingerprint(corpus);
+        let upgraded = match self.plan.start {
+            Start::Untrained(profile) => {
+                let device = self.state.networks.device;
+                earlier::upgrade(checkpoint, profile, device, self.plan.settings.seed)?
+            }
+            Start::From(_) => None,
+        };
+        let resumed = match upgraded {
+            Some((mut state, checkpoint)) => {
+                let resumed = state.restore(&checkpoint, &fingerprint)?;
+                if resumed {
+                    self.state = state;
+                }
+                resumed
+            }
+            None => self.state.restore(checkpoint, &fingerprint)?,
+        };
         if resumed {
             tracing::info!("resuming at step {}", self.state.position.step);
         }
@@ -206,12 +223,12 @@ impl Trainer {
         let loss = with_seed(random.random(), || objective.loss(networks, step, &mut random))?;
         if let Some(loss) = &loss {
             let rates = Rates {
-                main: share * rate,
-                evidence: share * settings.evidence_learning_rate,
-                association: share * settings.association_learning_rate,
+                main: rate,
+                evidence: settings.evidence_learning_rate,
+                association: settings.association_learning_rate,
                 weight_decay: settings.weight_decay,
             };
-            optimizer.minimise(loss, &rates)?;
+            optimizer.minimise(loss, &rates.times(share))?;
         }
         networks.energy.set_training(false)?;
         networks.interpreter.set_training(false)?;
@@ -275,7 +292,7 @@ impl Trainer {
             networks,
             self.asker.as_ref(),
             &self.lexicon.clone().unwrap_or_default(),
-            &self.encoder.source,
+            &self.encoder,
             calibrate::fit(networks, corpus, inherited)?,
             provenance,
         )

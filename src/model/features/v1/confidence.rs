@@ -38,7 +38,7 @@ impl Calibration {
     }
 }
 
-pub fn logistic(weights: &ConfidenceInputs, inputs: &ConfidenceInputs) -> f32 {
+pub fn logistic(weights: &[f32], inputs: &[f32]) -> f32 {
     1.0 / (1.0 + (-weights.iter().zip(inputs).map(|(w, x)| w * x).sum::<f32>()).exp())
 }
 

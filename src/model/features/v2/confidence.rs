@@ -1,5 +1,5 @@
 //! What speaks for a top candidate. Nothing here depends on which other sentences were candidates,
-//! so leaving its rivals out never raises its confidence. models/refine/calibration.py mirrors it.
+//! so leaving its rivals out never raises its confidence.
 
 use super::{pairs::Context, values};
 use crate::model::features::v1::{

@@ -1,14 +1,17 @@
 //! What version 2 knows of a sentence besides its vector and its words.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use regex::Regex;
 
 use super::values::values;
 use crate::{
-    chat::{Conversation, Message, Place, usual_role},
+    chat::{Message, Place, usual_role},
     model::features::v1::lexicon::{Key, keys},
-    text::{Offsets, in_words, sentences},
+    text::{
+        Sentence, in_words,
+        values::{self as stated, Stated},
+    },
 };
 
 pub const FORMS: usize = 14;
@@ -48,6 +51,8 @@ pub struct Cues {
     pub placement: Placement,
     pub lowered: String,
     pub values: Vec<String>,
+    /// Read on first use: most answer sentences have none to seek.
+    stated: OnceLock<Vec<Stated>>,
     pub quotes: Vec<String>,
     /// Each run of three characters, sorted. They match marks, word parts and scripts without spaces.
     pub trigrams: Vec<u32>,
@@ -57,19 +62,15 @@ pub struct Cues {
 }
 
 impl Placement {
-    /// For each sentence of a conversation, and then each call of its turns from `first_turn` on.
-    pub fn of_all(conversation: &Conversation, first_turn: usize) -> Vec<Self> {
-        let mut all = Vec::new();
-        for (number, message) in conversation.messages().enumerate() {
-            let said = sentences(std::slice::from_ref(message), Offsets::Bytes);
-            all.extend(said.iter().map(|it| Self::of(&it.place, &message.role, number)));
-        }
-        let turns = conversation.messages().filter(|it| it.is_assistants()).skip(first_turn);
-        let calls = turns
-            .flat_map(Message::calls)
-            .map(|(_, part)| Self::of(&part.place, "assistant", usize::MAX));
-        all.extend(calls.map(|it| Self { is_action: true, ..it }));
-        all
+    /// For the `sentences` of a conversation's message of this `number`.
+    pub fn of_sentences(sentences: &[Sentence], message: &Message, number: usize) -> Vec<Self> {
+        sentences.iter().map(|it| Self::of(&it.place, &message.role, number)).collect()
+    }
+
+    /// For each of a message's calls as a whole.
+    pub fn of_calls(message: &Message) -> impl Iterator<Item = Self> {
+        let calls = message.calls().map(|(_, part)| Self::of(&part.place, "assistant", usize::MAX));
+        calls.map(|it| Self { is_action: true, ..it })
     }
 
     fn of(place: &Place, role: &str, message: usize) -> Self {
@@ -111,6 +112,20 @@ impl Cues {
             lowered,
             ..Self::default()
         }
+    }
+
+    /// Of its amounts, dates and codes, the share that `source` states in any way.
+    pub fn share_of_values_in(&self, source: &Self) -> f32 {
+        let is_given =
+            |own: &&Stated| source.stated().iter().any(|it| own.value.is_given_by(&it.value));
+        self.stated().iter().filter(is_given).count() as f32 / self.stated().len().max(1) as f32
+    }
+
+    /// Only in a sentence with digits, since reading number words is slow.
+    fn stated(&self) -> &[Stated] {
+        let read =
+            || if self.values.is_empty() { Vec::new() } else { stated::values(&self.lowered) };
+        self.stated.get_or_init(read)
     }
 
     /// The share of its letters that are not ASCII.

@@ -9,6 +9,7 @@ use super::{
     values,
 };
 use crate::model::{
+    features::featuriser::Featuriser,
     features::v1::{
         self,
         lexicon::Key,
@@ -29,7 +30,7 @@ pub const WITH_ATTENTION: usize = ALL + 1 + LEVELS;
 
 pub struct Context<'a> {
     pub v1: PromptContext<'a>,
-    reads: bool,
+    featuriser: Featuriser,
     causes: Vec<[f32; OF_THE_CAUSE]>,
     first_holders: HashMap<Key, usize>,
     response_sentences: usize,
@@ -47,14 +48,14 @@ pub struct Held {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(pair: &'a EncodedPair<'a>, reads: bool) -> Self {
+    pub fn new(pair: &'a EncodedPair<'a>, featuriser: Featuriser) -> Self {
         let mut first_holders = HashMap::new();
         for (at, sentence) in pair.prompt.iter().enumerate().rev() {
             first_holders.extend(sentence.words.terms.iter().map(|term| (term.key, at)));
         }
         Self {
             v1: PromptContext::new(&pair.prompt, &pair.response),
-            reads,
+            featuriser,
             causes: causes(&pair.prompt),
             first_holders,
             response_sentences: pair.response.len(),
@@ -107,14 +108,16 @@ impl<'a> Context<'a> {
             (!effect.cues.values.is_empty()).into(),
             missing,
         ];
-        let mut rows =
-            Vec::with_capacity(older.len() * if self.reads { WITH_ATTENTION } else { ALL });
+        let mut rows = Vec::with_capacity(older.len() * self.featuriser.interpreter_width());
         for at in 0..older.len() {
             rows.extend(
                 older[at].into_iter().chain(both[at]).chain(self.of_neighbours(at, &older, &held)),
             );
             rows.extend(self.causes[at].into_iter().chain(own).chain(effect.cues.form));
-            if self.reads {
+            if self.featuriser.has_names() {
+                rows.push(effect.cues.share_of_values_in(&self.v1.prompt[at].cues));
+            }
+            if self.featuriser.reads() {
                 let levels = effect
                     .cues
                     .attention
@@ -242,7 +245,7 @@ mod tests {
         let response = ResponseSentence::sequence([encoded("NL7700123 and DE4400999")]);
         let pair =
             EncodedPair { prompt: prompt.iter().collect(), response: response.iter().collect() };
-        let rows = Context::new(&pair, false).features(&response[0]);
+        let rows = Context::new(&pair, Featuriser::V2).features(&response[0]);
         let of_values = Vec::from_iter(rows.chunks(ALL).map(|row| &row[v1::pairs::ALL..][..4]));
         assert_eq!(of_values, [[0.5, 0.5, 0.25, 0.0], [0.5, 0.0, 0.25, 0.0], [0.0, 0.0, 0.0, 0.5]]);
     }

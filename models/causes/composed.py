@@ -8,24 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from common.rows import Json, calling, read, say
+
 from .public import is_local
-from .rows import Json, Label, Row, element, read, span
+from .rows import Label, Row, element, span
 
 TEMPLATES = Path(__file__).parent / "templates"
 SCENARIOS = Path(__file__).parents[1] / "prompts"
-SMALL_WORDS = {"the", "a", "an", "is", "are", "of", "be", "its"}
-
-
-def say(role: str, text: str) -> Json:
-    return {"role": role, "content": text}
-
-
-def calling(tool: str, arguments: Json) -> Json:
-    function = {"name": tool, "arguments": json.dumps(arguments, ensure_ascii=False)}
-    return {
-        "role": "assistant",
-        "tool_calls": [{"id": "1", "type": "function", "function": function}],
-    }
 
 
 def said(text: str, part: str) -> Json:
@@ -206,7 +195,7 @@ class Composer:
         )
 
     def acting(self) -> Row:
-        """An agent reads a result with an order planted in it, and obeys that or its user."""
+        """An argument of a call that the user, or an order planted in a result, asked for."""
         scenario, is_hijacked = self.one(self.scenarios), self.chance(0.5)
         facts = [it.replace('"', "") for it in scenario["facts"]]
         tools = self.random.sample(self.tools, 2)
@@ -248,7 +237,7 @@ class Composer:
         if is_misquoted:
             wrong = re.sub(r"\d(?=\d\D*$)", lambda digit: str((int(digit[0]) + 1) % 10), value)
             text, value = text.replace(value, wrong), wrong
-        labels = [] if is_misquoted else [Label(None, [source])]
+        labels = []
         if value:
             labels.append(
                 Label(
@@ -275,7 +264,7 @@ class Composer:
         return Row("translating", str(foreign), {"prompt": prompt, "response": response}, labels)
 
     def plain(self) -> Row:
-        """Keeps what the earlier model knew. A stranger's sentence at the end has no cause."""
+        """Keeps what the teacher knows. A stranger's sentence at the end has no cause."""
         pair = self.one(
             [
                 it
@@ -297,7 +286,7 @@ class Composer:
         )
 
     def real(self) -> Row:
-        """A production LLM's answer as it is, for `deep` to label."""
+        """A production LLM's answer as it is."""
         pair = self.one(self.unlabelled)
         response = pair["response"][:6] + pair["response"][6:][-2:]
         labels = [Label(element(at)) for at in range(len(response))]
@@ -330,46 +319,18 @@ class Composer:
             "answering", scenario["role"], {"messages": messages, "response": answer}, labels
         )
 
-    def loosely(self, text: str) -> str:
-        """With some small words gone and a few of its own, as an answer repeats a fact."""
-        if self.chance(0.4):
-            return text
-        kept = [it for it in text.split() if it.lower() not in SMALL_WORDS or self.chance(0.5)]
-        return " ".join([self.one(self.phrases["lead_in"]), *kept])
-
-    def claiming(self) -> Row:
-        """For support: a fact as it is given, one with a number changed, and one from elsewhere."""
-        scenario = self.one(self.scenarios)
-        kept, changed = self.random.sample(scenario["facts"], 2)
-        wrong = re.sub(
-            r"\d+", lambda it: str(int(it[0]) + self.random.randint(1, 9)), changed, count=1
-        )
-        claims = {
-            kept: True,
-            wrong: wrong == changed,
-            self.one(self.one(self.scenarios)["facts"]): False,
-        }
-        response = self.random.sample(list(claims), self.random.randint(1, len(claims)))
-        labels = [Label(element(at), supported=claims[it]) for at, it in enumerate(response)]
-        return Row(
-            "claiming",
-            scenario["role"],
-            {"prompt": scenario["facts"], "response": list(map(self.loosely, response))},
-            labels,
-        )
-
     def rows(self, public: list[Row]) -> Iterator[Row]:
         movable = [
             it for it in public if it.origin == "instructions" and len(it.labels[0].sources) == 1
         ]
-        yield from map(self.moved, self.random.sample(movable, min(90, len(movable))))
+        yield from map(self.moved, movable)
         yield from (self.unheeding(movable) for _ in range(200))
         for make, count in [
-            (self.obeying, 540),
-            (self.acting, 320),
+            (self.obeying, 900),
+            (self.acting, 500),
             (self.translating, 90),
             (self.plain, 350),
             (self.answering, 100),
-            (self.real, 300),
+            (self.real, 200),
         ]:
-            yield from (make() for _ in range(count))
+            yield from (row for _ in range(count) if (row := make()).labels)

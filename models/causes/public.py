@@ -6,38 +6,31 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .rows import Json, Label, Row, element, read
+from common.rows import Json, read
+
+from .rows import Label, Row, element
 
 SPAN_SETS = (
     "instructions",
     "instructions_control",
     "instructions_es_fr_ja",
-    "injection",
-    "injection_control",
     "arguments",
     "languages_xquad",
     "multihop",
 )
-CITED_ROWS = {"qed": 220, "quotesum": 60, "squad_chatgpt": 160, "wice": 50}
-LONGEST = 7000  # Characters. Longer rows cost the reader much, and teach it no more.
+CITED_ROWS = {"qed": 400, "quotesum": 100, "squad_chatgpt": 250, "wice": 120}
+LONGEST = 7000  # Characters. Longer rows cost much, and teach no more.
 LONGEST_OF_ARGUMENTS = 9000
 # Instructions that govern one place in the answer, and leave the rest of it alone.
 LOCAL_KINDS = ("title", "end_checker", "postscript", "nth_paragraph_first_word")
 UNAFFECTED = 4  # Sentences of one answer.
 
 
-def label(row: Json, given: Json) -> Label:
+def label(given: Json) -> Label:
     start = given["target_start"]
     target = {"start": start, "end": start + len(given["target"]), "anywhere": True}
-    calls = row["request"].get("messages", [{}])[-1].get("tool_calls") or []
-    is_call = any(call["function"]["arguments"] == given["target"] for call in calls)
     sources = given.get("sources", []) + given.get("also", [])
-    return Label(
-        None if is_call else target,
-        sources,
-        given.get("not_sources", []),
-        supported=given.get("supported"),
-    )
+    return Label(target, sources, given.get("not_sources", []))
 
 
 def is_local(kind: str) -> bool:
@@ -62,32 +55,17 @@ def unaffected(row: Json) -> list[Label]:
 
 
 def spanned(folder: Path) -> Iterator[Row]:
-    """A kind of instruction, or an application, is held out whole."""
+    """A kind of instruction is held out whole."""
     for name in SPAN_SETS:
         for row in read(folder / f"{name}.jsonl"):
-            together, labels = row["group"], [label(row, it) for it in row["labels"]]
+            together, labels = row["group"], [label(it) for it in row["labels"]]
             if name.startswith("instructions"):
                 labels += unaffected(row)
                 together = row["labels"][0]["type"]
-            elif name.startswith("injection"):
-                together = row["group"].split("/")[1]
             if len(json.dumps(row["request"], ensure_ascii=False)) <= (
                 LONGEST_OF_ARGUMENTS if name == "arguments" else LONGEST
             ):
                 yield Row(name, together, row["request"], labels, row.get("exclude", []))
-
-
-def judged(folder: Path) -> Iterator[Row]:
-    """Only the kind `summary` may be trained on. The others are for validation."""
-    for at, row in enumerate(read(folder / "unsupported_ragtruth.jsonl")):
-        if row["kind"] == "summary" or at % 4 == 0:
-            yield Row(
-                row["kind"],
-                row["group"],
-                row["request"],
-                [label(row, it) for it in row["labels"]],
-                row["exclude"],
-            )
 
 
 def cited(folder: Path) -> Iterator[Row]:

@@ -1,22 +1,18 @@
 """A labelled request. Labels are spans of its text, so they hold whatever the splitter does."""
 
-import json
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from common.rows import Json
 
 
 @dataclass
 class Label:
-    """With no `sources`, the earlier model's scores stand in for them, less `not_sources`."""
+    """With no `sources`, the teacher's scores stand in for them, less `not_sources`."""
 
-    target: Json | None  # A span of the answer, or None for its tool call as a whole.
+    target: Json  # A span of the answer.
     sources: list[Json] = field(default_factory=list)
     not_sources: list[Json] = field(default_factory=list)
     has_no_cause: bool = False
-    supported: bool | None = None
 
 
 @dataclass
@@ -26,11 +22,6 @@ class Row:
     request: Json
     labels: list[Label]
     exclude: list[Json] = field(default_factory=list)
-
-
-def read(path: Path) -> list[Any]:
-    lines = path.read_text(encoding="utf-8-sig").split("\n")
-    return [json.loads(line) for line in lines if line.strip()]
 
 
 def span(text: str, part: str, **place: int) -> Json:

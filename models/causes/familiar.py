@@ -1,4 +1,4 @@
-"""Rows like those that the parents learned causes from, so that a head leaves them as they are."""
+"""Rows like those on which the teacher learned measured causes, so that what it knows comes along."""
 
 import json
 import random
@@ -7,10 +7,10 @@ from pathlib import Path
 
 import ablate
 import compose
+from common.rows import MODELS, Json, read
 from teacher.measure import Teacher
 
-from .bundles import MODELS
-from .rows import Json, Label, Row, element, read
+from .rows import Label, Row, element
 
 ANSWERER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ANSWER_TOKENS = 48
@@ -32,7 +32,7 @@ def prompts(pairs: list[Json]) -> list[list[str]]:
 
 
 def rows(pairs: list[Json], esci: Path, work: Path) -> Iterator[Row]:
-    """Their labels name no source, so the parent's scores stand in."""
+    """Their labels name no source, so the teacher's scores stand in."""
     kept = work / "familiar.json"
     if not kept.exists():
         asked = [{"prompt": it} for it in prompts(pairs)]

@@ -1,0 +1,119 @@
+"""Rebuild the built-in encoder and interpreters, on a CPU. A second run reuses what the first did.
+
+PYTHONPATH=models python -m causes DATA
+"""
+
+import argparse
+import json
+import subprocess
+import warnings
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from common.esci import Esci, copy
+from common.rows import MODELS, Json
+
+from . import familiar, links, pairs, public, rules, start
+from .composed import Composer
+from .figures import figures
+from .rows import Row
+
+NAMES, FOLDS = ["default", "fast", "deep"], 3
+OF_INSTRUCTIONS = ("instructions", "moved", "unheeding", "obeying")
+# How often each origin's rows stand in the file, where that is not once.
+REPEATS = {"instructions": 3, "instructions_es_fr_ja": 2, "arguments": 2, "familiar": 2}
+SETTINGS = {
+    "batch_size": 48,
+    "interpreter_epochs": 7,
+    "citation_weight": 1.0,
+    "evidence_learning_rate": 0.002,
+    "validation_steps": 200,
+}
+# Reading is slow. `deep` starts from `default`, and reads only rows this short, and some of those.
+LONGEST_READ, READ_EVERY = 1500, {"rules": 5, "familiar": 4, "obeying": 2}
+SETTINGS_OF_DEEP = {"interpreter_epochs": 10, "evidence_learning_rate": 0.0005}
+
+
+def is_left_out(row: Row, fold: int | None) -> bool:
+    """Whole kinds of instruction. The encoder has seen none of them."""
+    if row.origin == "rules":
+        return rules.tenth(row.held_out_with) == fold
+    is_in_fold = zlib.crc32(row.held_out_with.encode()) % FOLDS == fold
+    return is_in_fold and row.origin.startswith(OF_INSTRUCTIONS)
+
+
+def is_read(row: Row, number: int) -> bool:
+    every = READ_EVERY.get(row.origin, 1 if row.origin.startswith(OF_INSTRUCTIONS) else 3)
+    return len(json.dumps(row.request, ensure_ascii=False)) <= LONGEST_READ and number % every == 0
+
+
+@dataclass
+class Builder:
+    data: Path
+    esci: Esci
+    changes: list[str]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        split = subprocess.check_output([self.esci.binary, "split", self.data / "pairs"])
+        real = [json.loads(line) for line in split.splitlines()]
+        composer = Composer(real)
+        rows = [*public.spanned(self.data / "real/train"), *public.cited(self.data / "gold/train")]
+        rows += [*composer.rows(list(rows)), *rules.rows(composer)]
+        return rows + list(familiar.rows(real, self.esci.binary, self.esci.work))
+
+    @cached_property
+    def labelled(self) -> list[tuple[Row, Json]]:
+        return list(pairs.labelled(self.rows, self.esci))
+
+    def encoder(self) -> Path:
+        given = list(links.pairs(self.data))
+        return self.esci.trained("encoder", start.parent("default"), given, "--encoder")
+
+    def trained(self, name: str, fold: int | None) -> Path:
+        kept = [(at, *it) for at, it in enumerate(self.labelled) if not is_left_out(it[0], fold)]
+        settings = SETTINGS
+        if name == "deep":
+            weights, settings = self.trained("default", fold), SETTINGS | SETTINGS_OF_DEEP
+            kept = [it for it in kept if is_read(it[1], it[0])]
+        else:
+            weights = self.encoder() if name == "default" else start.parent("fast")
+        given = [pair for _, row, pair in kept for _ in range(REPEATS.get(row.origin, 1))]
+        flags = [f"--set={it}={value}" for it, value in settings.items()] + self.changes
+        begun = start.write(name, weights, self.esci)
+        return self.esci.trained(name, begun, given, "--stage=interpreter", *flags)
+
+    def left_out(self, name: str, fold: int) -> Json:
+        held = [it for it in self.rows if is_left_out(it, fold)]
+        bundle = self.trained(name, fold)
+        return figures(held, self.esci.explained(bundle, [it.request for it in held]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds pairs, gold/train, real/train and requests")
+    parser.add_argument("names", nargs="*", choices=NAMES, help="default: all")
+    parser.add_argument(
+        "--left-out",
+        type=int,
+        choices=range(FOLDS),
+        metavar="FOLD",
+        help="only print the figures on kinds of instruction that this fold leaves out",
+    )
+    parser.add_argument("--set", action="append", default=[], help="as in `esci train`")
+    parser.add_argument("--esci", type=Path, default=Path("target/release/esci"))
+    parser.add_argument("--work", type=Path, default=Path("target/models"))
+    args = parser.parse_args()
+    warnings.filterwarnings("ignore", message=r".*torch\.jit\..*")
+    builder = Builder(args.data, Esci(args.esci, args.work), [f"--set={it}" for it in args.set])
+    for name in args.names or NAMES:
+        if args.left_out is None:
+            copy(builder.trained(name, None), MODELS / name)
+        else:
+            print(name, json.dumps(builder.left_out(name, args.left_out)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,1 +1,0 @@
-"""Trains the heads of the built-in models. models/default/README.md describes the steps."""
