@@ -16,6 +16,7 @@ from torch import nn
 from networks import default, paper
 from networks.asker import Asker
 from networks.encoder import Encoder, OneDnnEncoder, TunableEncoder
+from networks.entailer import Entailer, OneDnnEntailer
 from networks.reader import Reader
 from networks.words import Words
 
@@ -23,6 +24,8 @@ NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "encoder": Encoder,
     "encoder-onednn": OneDnnEncoder,
     "encoder-tunable": TunableEncoder,
+    "entailer": Entailer,
+    "entailer-onednn": OneDnnEntailer,
     "words": Words,
     "default-energy": default.Energy,
     "default-interpreter": default.Interpreter,

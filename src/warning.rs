@@ -12,6 +12,7 @@ pub enum WarningCode {
     NotStored,
     EmptyTurn,
     OriginNotFollowed,
+    SupportLimited,
 }
 
 /// Says that some of the request was not handled in full.

@@ -24,13 +24,13 @@ pub fn chat(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
 
 /// Gemini's `contents`. Its SDKs also take bare text.
 pub fn contents(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
-    let mut numbered = list.one_or_more().into_iter().enumerate();
+    let mut numbered = list.one_or_more()?.into_iter().enumerate();
     numbered.try_for_each(|(position, node)| message(reader, &node, Some(position), Some("user")))
 }
 
 /// The `input` or `output` of OpenAI's Responses. The assistant's items in a row are one turn.
 pub fn items(reader: &mut Reader, list: &Node, is_input: bool) -> Result<(), Problem> {
-    for (position, item) in list.one_or_more().iter().enumerate() {
+    for (position, item) in list.one_or_more()?.iter().enumerate() {
         let position = is_input.then_some(position);
         if item.string("role") == Some("assistant") {
             reader.continue_turn(position);

@@ -87,8 +87,12 @@ impl<'a> Node<'a> {
     }
 
     /// An array's items, or else the value as the only one.
-    pub fn one_or_more(&self) -> Vec<Self> {
-        self.items().unwrap_or_else(|_| vec![self.clone()])
+    pub fn one_or_more(&self) -> Result<Vec<Self>, Problem> {
+        if self.value.is_array() || self.value.is_null() {
+            self.items()
+        } else {
+            Ok(vec![self.clone()])
+        }
     }
 
     /// A string itself. Any other value is written as JSON, with a space after each comma and colon.

@@ -46,25 +46,26 @@ fn definition(reader: &mut Reader, listed: &Node) -> Result<(), Problem> {
     let definition = Some(json!({"type": "function", "function": function}));
     reader.begin(Message { name: Some(name), definition, ..Message::new(TOOL_DEFINITION) }, None);
     reader.text(&description.unwrap_or_else(|| tool.get("name")))?;
-    schema.iter().for_each(|schema| descriptions(reader, schema));
-    Ok(())
+    schema.iter().try_for_each(|schema| descriptions(reader, schema))
 }
 
 /// What a schema says in words, and the values that it allows.
-fn descriptions(reader: &mut Reader, node: &Node) {
-    let Value::Object(fields) = node.value else {
-        let items = node.items().unwrap_or_default();
-        return items.iter().for_each(|item| descriptions(reader, item));
+fn descriptions(reader: &mut Reader, node: &Node) -> Result<(), Problem> {
+    let fields = match node.value {
+        Value::Object(fields) => fields,
+        Value::Array(_) => return node.items()?.iter().try_for_each(|it| descriptions(reader, it)),
+        _ => return Ok(()),
     };
     for (name, value) in fields {
         match (name.as_str(), value) {
             ("description", Value::String(_)) | ("enum", Value::Array(_)) => {
                 reader.data(&node.get(name))
             }
-            (_, Value::Object(_) | Value::Array(_)) => descriptions(reader, &node.get(name)),
+            (_, Value::Object(_) | Value::Array(_)) => descriptions(reader, &node.get(name))?,
             _ => {}
         }
     }
+    Ok(())
 }
 
 /// Gemini's schemas name their types in capitals.

@@ -5,6 +5,7 @@ mod database;
 mod dataset;
 mod eval;
 mod explain;
+mod inputs;
 mod job;
 mod listening;
 mod logging;
@@ -67,6 +68,9 @@ enum Command {
     Model(Stored<model::Model>),
     /// Print pairs as training reads them, split into sentences
     Split(train::Split),
+    /// Print what support is judged from, to rebuild the built-in models
+    #[command(hide = true)]
+    Inputs(inputs::Inputs),
     /// Print the OpenAPI specification
     Openapi,
     /// Print a script that completes esci's arguments in a shell
@@ -105,6 +109,7 @@ fn run(command: Command) -> Result<()> {
         Command::Explain(explain) => explain.run(),
         Command::Train(train) => train.run(runtime.block_on(async { stop_signal() })?),
         Command::Eval(eval) => eval.run(),
+        Command::Inputs(inputs) => inputs.run(),
         Command::Split(split) => split.run(),
         Command::Openapi => terminal::print_json(&crate::serve::http::specification()),
         Command::Completions { shell } => {

@@ -25,7 +25,7 @@ pub struct Contender {
 pub struct Finding {
     pub top: usize,
     pub confidence: f32,
-    /// A filler claims nothing, and so counts as supported.
+    /// What is no claim counts as supported.
     pub support: f32,
 }
 
@@ -34,8 +34,9 @@ impl Contender {
     pub fn explain_marks(&self, case: &Case) -> Result<Vec<Finding>> {
         let explain = |target| {
             let candidates = Some(Candidates::sentences(&case.candidates()));
+            let support = case.marks.labels.iter().any(|it| it.supported.is_some());
             let options =
-                Options { target, candidates, top_k: Some(1), support: true, ..Options::default() };
+                Options { target, candidates, top_k: Some(1), support, ..Options::default() };
             let allowance = &mut Allowance::new(Limits::NONE);
             Prepared::new(&case.conversation, options, self.model.clone(), allowance)?.explain()
         };

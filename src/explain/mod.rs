@@ -17,7 +17,7 @@ mod verification;
 pub use limits::{Allowance, Limits};
 pub use prepared::Prepared;
 pub use reply::{
-    Action, Attribution, Explanation, ModelVersion, Origin, OriginRole, SentenceSpan,
+    Action, Attribution, Explanation, ModelVersion, Origin, OriginRole, SentenceSpan, Support,
     SupportVerdict,
 };
 pub use request::{Candidates, ExplainRequest, Options, Target, Turns};

@@ -6,6 +6,7 @@ use super::{
     backlog::Pace,
     limits::Allowance,
     request::{Options, Turns},
+    support::Judge,
 };
 use crate::{
     chat::{Conversation, Message},
@@ -21,6 +22,8 @@ const PAIRS_PER_TOKEN: usize = 20;
 pub(super) const TARGETS_PER_TURN: usize = 2;
 /// Calling the networks for a turn costs about as much as this many tokens.
 const TOKENS_PER_TURN: usize = 20;
+/// Judging a sentence's support costs about as much as this many tokens.
+const TOKENS_PER_CLAIM: usize = 250;
 /// A token that a reader reads counts as this many, and a trace's scores as this many too.
 const READER_WEIGHT: usize = 3;
 /// About what a reply spends on a sentence besides its text and its labels.
@@ -41,6 +44,8 @@ pub struct Prepared {
     /// Of each sentence and action.
     pub(super) placements: Vec<Placement>,
     pub(super) options: Options,
+    /// With `support`.
+    pub(super) judge: Option<Judge>,
     pub(super) warnings: Vec<Warning>,
     /// Roughly how much work it is, in tokens to encode.
     pub cost: usize,
@@ -127,12 +132,16 @@ impl Prepared {
             candidates,
             turns: turns.into_iter().map(|(_, turn)| turn).collect(),
             options,
+            judge: None,
             warnings: Vec::new(),
             cost: 0,
         };
         prepared.count_scores(allowance)?;
         prepared.tokenize([actions, names].concat(), allowance)?;
         prepared.transcribe(conversation, first, allowance)?;
+        if prepared.options.support {
+            prepared.judge = Some(Judge::new(prepared.model.clone()).map_err(Problem::internal)?);
+        }
         Ok(prepared)
     }
 
@@ -168,6 +177,7 @@ impl Prepared {
             scores += prompt.len() * members;
             pairs += before(&self.read, prompt.len()).len() * (members + TARGETS_PER_TURN);
             self.cost += TOKENS_PER_TURN;
+            self.cost += if self.options.support { members * TOKENS_PER_CLAIM } else { 0 };
             bytes += prompt.iter().map(bytes_in_a_reply).sum::<usize>();
         }
         self.cost += pairs * if self.options.energy { 8 } else { 1 } / PAIRS_PER_TOKEN;

@@ -64,7 +64,7 @@ pub struct Attribution {
     /// Unless nothing is selected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
-    /// With `support`, unless it is a filler.
+    /// With `support`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub support: Option<Support>,
     /// With documents in the prompt, the total score of each, by id.
@@ -134,7 +134,7 @@ pub enum OriginRole {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Support {
     pub verdict: SupportVerdict,
-    /// The chance that the candidates support it.
+    /// The chance that the candidates support it; 1 if it is no claim.
     pub score: f32,
     /// The prompt sentences that support or contradict it, best first.
     pub evidence: Vec<usize>,
@@ -146,6 +146,22 @@ pub enum SupportVerdict {
     Supported,
     Contradicted,
     Unsupported,
+    NotAClaim,
+}
+
+impl Support {
+    pub(super) const NOT_A_CLAIM: Self =
+        Self { verdict: SupportVerdict::NotAClaim, score: 1.0, evidence: Vec::new() };
+
+    /// The least supported claim's, if there is a claim.
+    pub(super) fn worst(all: Vec<Self>) -> Option<Self> {
+        all.into_iter()
+            .min_by(|a, b| b.is_claim().cmp(&a.is_claim()).then(a.score.total_cmp(&b.score)))
+    }
+
+    pub fn is_claim(&self) -> bool {
+        self.verdict != SupportVerdict::NotAClaim
+    }
 }
 
 impl SupportVerdict {
@@ -154,6 +170,7 @@ impl SupportVerdict {
             Self::Supported => "supported",
             Self::Contradicted => "contradicted",
             Self::Unsupported => "unsupported",
+            Self::NotAClaim => "not_a_claim",
         }
     }
 }

@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::{
     prepared::{Prepared, ToolCall, Turn, before},
-    reply::{Action, Attribution, Energy},
+    reply::{Action, Attribution, Energy, Support},
     request::Options,
-    support::{Claim, Judge},
+    support::{Evidence, Judge, Said},
 };
 use crate::{
     model::{EncodedCall, EncodedPair, EncodedSentence, Model, ResponseSentence, Sources},
@@ -21,6 +21,7 @@ const MOST_SELECTED: usize = 5;
 pub(super) struct Scorer<'a> {
     model: &'a Model,
     options: &'a Options,
+    judge: Option<&'a Judge>,
     turn: &'a Turn,
     prompt: &'a [Sentence],
     response: &'a [Sentence],
@@ -40,6 +41,7 @@ impl<'a> Scorer<'a> {
         let scorer = Self {
             model: &prepared.model,
             options: &prepared.options,
+            judge: prepared.judge.as_ref(),
             turn,
             prompt: &prepared.sentences[..start],
             response: &prepared.sentences[turn.sentences.clone()],
@@ -50,22 +52,20 @@ impl<'a> Scorer<'a> {
         (!scorer.candidates.is_empty()).then_some(scorer)
     }
 
-    pub fn judge(&self) -> Judge<'a> {
+    /// The answer's sentences, and what they are held to.
+    pub fn claims(&self) -> (Vec<Said<'a>>, Evidence<'a>) {
+        let said = |sentences: &'a [Sentence], first: usize, at: usize| Said {
+            number: at,
+            sentence: &sentences[at],
+            encoded: &self.encoded[first + at],
+        };
         let candidates = self.candidates.iter().filter(|at| self.read.binary_search(at).is_ok());
-        let text = |at: usize| Claim {
-            number: at,
-            text: &self.prompt[at].text,
-            encoded: &self.encoded[at],
-        };
-        let claim = |(at, it): (usize, &'a Sentence)| Claim {
-            number: at,
-            text: &it.text,
-            encoded: &self.encoded[self.turn.sentences.start + at],
-        };
-        Judge::new(
-            candidates.map(|&at| text(at)).collect(),
-            self.response.iter().enumerate().map(claim).collect(),
-        )
+        let candidates = Vec::from_iter(candidates.map(|&at| said(self.prompt, 0, at)));
+        let start = self.turn.sentences.start;
+        let answer =
+            Vec::from_iter((0..self.response.len()).map(|at| said(self.response, start, at)));
+        let evidence = Evidence::new(&candidates, &answer, &self.model.lexicon);
+        (answer, evidence)
     }
 
     fn pair<'b>(&'b self, response: &'b [ResponseSentence]) -> EncodedPair<'b> {
@@ -88,12 +88,12 @@ impl<'a> Scorer<'a> {
             let filler = target.iter().all(|&at| self.is_filler(at));
             attributions.push(self.attribution(target, sources, filler));
         }
-        if self.options.support && self.turn.is_explained {
-            let judge = self.judge();
-            for attribution in attributions.iter_mut().filter(|it| !it.filler) {
-                let claims = attribution.target.iter().filter(|&&at| !self.is_filler(at));
-                attribution.support =
-                    claims.map(|&at| judge.support(at)).min_by(|a, b| a.score.total_cmp(&b.score));
+        if let Some(judge) = self.judge.filter(|_| self.turn.is_explained) {
+            let (answer, evidence) = self.claims();
+            for attribution in &mut attributions {
+                let each =
+                    attribution.target.iter().map(|&at| judge.support(&answer[at], &evidence));
+                attribution.support = Support::worst(each.collect::<Result<_>>()?);
             }
         }
         if self.options.energy && self.turn.is_explained {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     reply::{Action, Attribution, Explanation, ModelVersion, SentenceSpan},
     request::Turns,
     scoring::Scorer,
+    support::{self, Judge},
 };
 use crate::{
     model::{EncodedSentence, Reuse},
@@ -51,6 +52,15 @@ impl Prepared {
         self.score(vectors, || true)
     }
 
+    /// What support is judged from, for each sentence of the last turn. Blocks likewise.
+    pub fn support_inputs(self) -> Result<Vec<serde_json::Value>> {
+        let vectors = self.model.encoder.embed_cached(&Vec::from_iter(self.texts()), || true)?;
+        let encoded = self.encoded(vectors, &|| true)?;
+        let scorer = self.turns.last().and_then(|turn| Scorer::new(&self, turn, &encoded));
+        let (answer, evidence) = scorer.context("there is no prompt")?.claims();
+        Ok(answer.iter().map(|said| support::inputs(said, &evidence)).collect())
+    }
+
     /// `vectors` are those of [`Self::texts`]. Gives up between turns once it is not `wanted`.
     pub(super) fn score(self, vectors: Vec<Vec<f32>>, wanted: impl Fn() -> bool) -> Result<Trace> {
         let encoded = self.encoded(vectors, &wanted)?;
@@ -65,6 +75,7 @@ impl Prepared {
         if let Some(last) = turns.last_mut() {
             last.warnings.splice(0..0, self.warnings);
             last.warnings.extend(unfollowed);
+            last.warnings.extend(self.judge.as_ref().and_then(Judge::warning));
         }
         if self.options.turns == Turns::All {
             turns.iter_mut().for_each(ExplainedTurn::round_scores);
@@ -75,7 +86,7 @@ impl Prepared {
         Ok(Trace { model, sentences: SentenceSpan::list(self.sentences), turns })
     }
 
-    pub(super) fn encoded(
+    fn encoded(
         &self,
         vectors: Vec<Vec<f32>>,
         wanted: &dyn Fn() -> bool,

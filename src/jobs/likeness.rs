@@ -10,7 +10,7 @@ use crate::{
     data::{Outcome, Reply},
     explain::Facts,
     model::{EncodedSentence, Model, ResponseSentence, resemblance},
-    text::{Offsets, Sentence, ToolCall, is_filler, sentences},
+    text::{Offsets, Sentence, ToolCall, is_filler, sentences, values::Stated},
 };
 
 const LEAST_RESEMBLANCE: f32 = 0.7;
@@ -148,17 +148,17 @@ impl Statement {
     }
 
     fn has_the_facts_of(&self, wanted: &Self) -> bool {
-        let Facts { numbers, dates, names, is_negated, .. } = &wanted.facts;
+        let Facts { values, names, is_negated } = &wanted.facts;
         let terms = &self.encoded.sentence.words.terms;
         let is_code = |word: &&String| {
             word.contains(['@', '/', '_'])
                 || (word.starts_with(char::is_alphabetic) && word.contains(char::is_numeric))
         };
-        let below_zero = |it: &Self| it.words.iter().filter(|word| word.starts_with('-')).count();
+        let has =
+            |wanted: &Stated| self.facts.values.iter().any(|it| wanted.value.is_same_as(&it.value));
         *is_negated == self.facts.is_negated
-            && below_zero(self) == below_zero(wanted)
-            && numbers.iter().all(|it| self.facts.numbers.contains(it))
-            && dates.iter().chain(names).all(|key| terms.iter().any(|it| it.key == *key))
+            && values.iter().all(has)
+            && names.iter().all(|key| terms.iter().any(|it| it.key == *key))
             && wanted.words.iter().filter(is_code).all(|it| self.words.contains(it))
     }
 }

@@ -25,6 +25,7 @@ use super::{
     },
     networks::calls::Networks,
     reader::Reader,
+    support::{LazyEntailer, Supporter},
 };
 use crate::files::sha256;
 
@@ -37,6 +38,8 @@ pub struct Model {
     pub calibration: Calibration,
     /// Without one, a call is explained as a sentence is, and has no `hijack`.
     pub asker: Option<Asker>,
+    /// Only a built-in model that is being rebuilt has none.
+    pub supporter: Option<Supporter>,
 }
 
 impl Model {
@@ -70,6 +73,8 @@ pub struct Loader {
     /// By weights and by the graph's checksum.
     encoders: Mutex<HashMap<(EncoderSource, String), Arc<Encoder>>>,
     reader: Mutex<Option<Arc<Reader>>>,
+    /// By weights and by the checksum of their updates.
+    entailers: Mutex<HashMap<(EncoderSource, String), Arc<LazyEntailer>>>,
 }
 
 impl Loader {
@@ -80,6 +85,7 @@ impl Loader {
             tuning: Tuning::default(),
             encoders: Mutex::default(),
             reader: Mutex::default(),
+            entailers: Mutex::default(),
         }
     }
 
@@ -97,9 +103,21 @@ impl Loader {
             networks: bundle.networks(self.device)?,
             calibration: bundle.manifest.calibration.clone(),
             asker: bundle.asker(self.device)?,
+            supporter: self.supporter(bundle.judge_of_support()?)?,
         };
         model.warm_up().with_context(|| format!("{} does not run", bundle.reference()))?;
         Ok(model)
+    }
+
+    fn supporter(&self, bundle: &Bundle) -> Result<Option<Supporter>> {
+        let Some((manifest, weights, updates)) = bundle.support() else { return Ok(None) };
+        let source = &manifest.entailer;
+        let mut entailers = self.entailers.lock().unwrap_or_else(PoisonError::into_inner);
+        let entailer = entailers.entry((source.clone(), sha256(updates))).or_insert_with(|| {
+            let folder = self.encoder_folder.clone();
+            Arc::new(LazyEntailer::new(source.clone(), updates.into(), folder, self.device))
+        });
+        Supporter::new(manifest, weights, entailer.clone()).map(Some)
     }
 
     /// If the featuriser needs one.

@@ -8,6 +8,7 @@ mod loader;
 mod networks;
 mod reader;
 mod scorer;
+mod support;
 pub mod torch;
 
 pub use asker::{Asker, AskerCalibration, EncodedCall, Question};
@@ -29,5 +30,6 @@ pub use networks::calls::Networks;
 pub use networks::profile::Profile;
 pub use reader::{Reader, Reuse, Transcript};
 pub use scorer::Sources;
+pub use support::{Entailer, Supporter};
 pub use torch::device::{DeviceChoice, device_name};
 pub use torch::script::{Script, with_seed};

@@ -160,7 +160,8 @@ pub(super) fn count(model: &str, attributions: &[Attribution], actions: &[Action
     for attribution in attributions.iter().filter(|it| !it.filler) {
         METRICS.confidence.observe(attribution.confidence.into());
     }
-    let judged = attributions.iter().filter_map(|it| it.support.as_ref());
+    let judged =
+        attributions.iter().filter_map(|it| it.support.as_ref()).filter(|it| it.is_claim());
     let contradicted = judged.clone().find(|it| it.verdict == SupportVerdict::Contradicted);
     if let Some(worst) = contradicted.or(judged.min_by(|a, b| a.score.total_cmp(&b.score))) {
         METRICS.answers.with_label_values(&[worst.verdict.name()]).inc();

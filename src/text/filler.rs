@@ -1,36 +1,38 @@
-//! Conversational fillers, which no prompt sentence causes (paper, appendix G). English only.
+//! Pleasantries that no prompt sentence causes (paper, appendix G), by a learned classifier.
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use super::{
+    grams::{grams, logit},
+    split::is_visible,
+};
 
-use crate::text::split::is_visible;
+/// A longer sentence says something.
+const LONGEST: usize = 120;
 
-/// A filler is nothing but these, so "Sure, it costs $6." is not one. Nor are "Yes." and "No.".
-const PHRASES: &[&str] = &[
-    r"sure( thing)?|ok(ay)?|alright|all right|certainly|of course|absolutely|got it|understood",
-    r"great|perfect|awesome|well|oh|ah|hmm+|no problem|no worries|my pleasure|you'?re welcome",
-    r"(hello|hi|hey)( there)?|greetings|good (morning|afternoon|evening)|cheers|(best |kind )?regards",
-    r"((that'?s|that is|what) an? )?(great|good|excellent|interesting) (question|point)",
-    r"(thanks|thank you)( so much| very much)?( for (asking|reaching out|your (question|patience|message)))?",
-    r"(i'?m |i am |i'?d be |i would be |i'?ll be )?(happy|glad) to (help|assist)( you)?( with (that|this))?",
-    r"i can (certainly |definitely )?(help|assist)( you)?( with (that|this))?",
-    r"here you (go|are)|here it is|here('?s| is) (the|my|your) answer",
-    r"let'?s (get started|begin|dive in|break (it|this) down|see)",
-    r"(i )?hope (this|that|it) helps( you)?|good luck|enjoy|have an? (great|good|nice|wonderful) day",
-    r"(please )?(let me know|feel free to (ask|reach out)|(do not|don'?t) hesitate to (ask|reach out))",
-    r"if you (have|need|would like) (any )?(other |more |further |additional )?(questions|help|assistance|information|details|anything else)",
-    r"is there anything else( (that )?i can (help|assist)( you)? with| you('?d| would) like to know)?( today)?",
-    r"how (can|may) i (help|assist)( you)?( today)?",
-];
-
-static FILLER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = format!(r"^[^\p{{L}}\p{{N}}]*(({})([^\p{{L}}\p{{N}}]+|$))+$", PHRASES.join("|"));
-    Regex::new(&pattern).expect("the pattern is a constant")
+/// Little-endian, from models/support/sorts.py.
+static WEIGHTS: LazyLock<Vec<f32>> = LazyLock::new(|| {
+    let bytes = include_bytes!("../../models/fillers.bin");
+    bytes.as_chunks().0.iter().map(|it| f32::from_le_bytes(*it)).collect()
 });
 
 pub fn is_filler(sentence: &str) -> bool {
-    !is_visible(sentence) || FILLER.is_match(&sentence.to_lowercase().replace('’', "'"))
+    !is_visible(sentence)
+        || sentence.len() <= LONGEST
+            && !has_a_particular(sentence)
+            && logit(&grams(sentence), &WEIGHTS) > 0.0
+}
+
+/// A number or a name came from somewhere.
+fn has_a_particular(sentence: &str) -> bool {
+    let words = Vec::from_iter(sentence.split_whitespace());
+    let is_a_name = |two: &[&str]| {
+        let mut letters = two[1].chars();
+        !two[0].ends_with(['.', '!', '?'])
+            && letters.next().is_some_and(char::is_uppercase)
+            && letters.next().is_some_and(char::is_lowercase)
+    };
+    sentence.contains(char::is_numeric) || words.windows(2).any(is_a_name)
 }
 
 #[cfg(test)]
@@ -45,6 +47,7 @@ mod tests {
             "Let me know if you have any other questions.",
             "If you need more help, feel free to ask.",
             " ",
+            "¡Muchas gracias!",
         ] {
             assert!(is_filler(sentence), "{sentence}");
         }

@@ -5,6 +5,7 @@ mod arguments;
 mod boilerplate;
 mod digest;
 mod filler;
+pub mod grams;
 mod masking;
 mod offsets;
 mod sentence;

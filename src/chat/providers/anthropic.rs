@@ -25,10 +25,10 @@ pub fn part(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
             let read = |reader: &mut Reader| result(reader, &block.get("content"));
             reader.result(block.get("tool_use_id").token(), None, read)?;
         }
-        "document" => return Ok(document(reader, block)),
+        "document" => return document(reader, block),
         "search_result" => {
             let id = reader.document_id(block.find(&["source", "title"]));
-            passages(reader, &id, &block.get("content"));
+            passages(reader, &id, &block.get("content"))?;
         }
         // Its page comes encrypted, so only the title can be read.
         "web_search_result" => {
@@ -36,14 +36,14 @@ pub fn part(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
             reader.document(&id, &block.get("title"));
             reader.skip(&block.get("encrypted_content"));
         }
-        "web_fetch_result" => return Ok(document(reader, &block.get("content"))),
+        "web_fetch_result" => return document(reader, &block.get("content")),
         _ => return Ok(false),
     }
     Ok(true)
 }
 
 fn result(reader: &mut Reader, content: &Node) -> Result<(), Problem> {
-    for item in content.one_or_more() {
+    for item in content.one_or_more()? {
         match part(reader, &item)? {
             true => {}
             // A server's tool, such as code execution, gives one object of its own shape.
@@ -55,27 +55,28 @@ fn result(reader: &mut Reader, content: &Node) -> Result<(), Problem> {
 }
 
 /// A PDF, or a document given by its address, is not read.
-fn document(reader: &mut Reader, block: &Node) -> bool {
+fn document(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
     let source = block.get("source");
     let text = match source.kind() {
         "text" => source.get("data"),
         "content" => source.get("content"),
-        _ => return false,
+        _ => return Ok(false),
     };
     let id = reader.document_id(block.find(&["title"]));
     if let Some(context) = block.find(&["context"]) {
         reader.document(&id, &context);
     }
-    passages(reader, &id, &text);
-    true
+    passages(reader, &id, &text)?;
+    Ok(true)
 }
 
-fn passages(reader: &mut Reader, id: &str, content: &Node) {
-    for passage in content.one_or_more() {
+fn passages(reader: &mut Reader, id: &str, content: &Node) -> Result<(), Problem> {
+    for passage in content.one_or_more()? {
         match passage.find(&["text"]) {
             Some(text) => reader.document(id, &text),
             None if passage.value.is_string() => reader.document(id, &passage),
             None => reader.skip(&passage),
         }
     }
+    Ok(())
 }

@@ -56,7 +56,7 @@ fn document(reader: &mut Reader, block: &Node, attached: &Node) -> Result<(), Pr
         return Ok(());
     };
     let id = reader.document_id(name);
-    let passages = content.one_or_more().into_iter().map(|it| it.find(&["text"]).unwrap_or(it));
+    let passages = content.one_or_more()?.into_iter().map(|it| it.find(&["text"]).unwrap_or(it));
     for passage in attached.find(&["context"]).into_iter().chain(passages) {
         reader.document(&id, &passage);
     }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow};
 
 use super::files::Bundle;
+use crate::model::encoder::hub::EncoderSource;
 
 macro_rules! embedded {
     ($name:literal) => {
@@ -31,6 +32,22 @@ impl Bundle {
     /// `default`.
     pub fn built_in() -> Result<&'static Self> {
         Ok(Self::all_built_in()?[0])
+    }
+
+    /// One whose encoder has the same weights, but for its updates.
+    pub fn built_in_like(encoder: &EncoderSource) -> Result<Option<&'static Self>> {
+        Ok(Self::all_built_in()?.into_iter().find(|it| {
+            let own = &it.manifest.encoder;
+            own.repository == encoder.repository && own.words_only == encoder.words_only
+        }))
+    }
+
+    /// Itself if it has weights for support, or else the built-in model that lends it some.
+    pub fn judge_of_support(&self) -> Result<&Self> {
+        match self.manifest.support {
+            Some(_) => Ok(self),
+            None => Self::built_in_like(&self.manifest.encoder)?.map_or_else(Self::built_in, Ok),
+        }
     }
 
     /// `wanted` is `name` or `name@version`.

@@ -22,6 +22,7 @@ use crate::{
             v1::{confidence::Calibration, lexicon::Lexicon},
         },
         networks::{calls::Networks, profile::Profile},
+        support::SupportManifest,
         torch::script::Script,
     },
     problem::NeedsNewerRelease,
@@ -35,6 +36,8 @@ const ENERGY: &str = "energy.pt";
 const INTERPRETER: &str = "interpreter.pt";
 const LEXICON: &str = "lexicon.json";
 const ASKER: &str = "asker.pt";
+const SUPPORT: &str = "support.safetensors";
+const ENTAILER: &str = "entailer-updates.safetensors";
 const UPDATES: &str = "encoder-updates.safetensors";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +56,8 @@ pub struct Manifest {
     pub calibration: Calibration,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub asker: Option<AskerManifest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub support: Option<SupportManifest>,
     #[serde(flatten)]
     pub provenance: Provenance,
     /// SHA-256, by file name.
@@ -63,8 +68,13 @@ impl Manifest {
     /// The bundle's other files.
     fn files(&self) -> impl Iterator<Item = &'static str> + use<> {
         let asker = self.asker.is_some().then_some(ASKER);
+        let support = self.support.is_some().then_some([SUPPORT, ENTAILER]).into_iter().flatten();
         let updates = self.encoder.updates.is_some().then_some(UPDATES);
-        [ENCODER, ENERGY, INTERPRETER, LEXICON].into_iter().chain(asker).chain(updates)
+        [ENCODER, ENERGY, INTERPRETER, LEXICON]
+            .into_iter()
+            .chain(asker)
+            .chain(updates)
+            .chain(support)
     }
 }
 
@@ -107,6 +117,7 @@ impl Bundle {
         files.extend(encoder.updates.clone().map(|it| (UPDATES.into(), it)));
         let manifest = Manifest {
             features: networks.features().into(),
+            support: None,
             needs: needs::of(&encoder.source, networks.featuriser),
             format_version: FORMAT,
             asker: asker.map(|it| it.manifest.clone()),
@@ -135,6 +146,18 @@ impl Bundle {
         self.manifest.encoder.updates = Some(sha256(&updates));
         self.manifest.checksums.insert(UPDATES.into(), sha256(&updates));
         self.files.insert(UPDATES.into(), updates);
+        Self::seal(&self.manifest, self.files)
+    }
+
+    /// The same model, which judges support as `other` does.
+    pub fn with_support_of(mut self, other: &Self) -> Result<Self> {
+        self.manifest.support = other.manifest.support.clone();
+        for name in [SUPPORT, ENTAILER] {
+            if let Some(file) = other.files.get(name) {
+                self.manifest.checksums.insert(name.into(), sha256(file));
+                self.files.insert(name.into(), file.clone());
+            }
+        }
         Self::seal(&self.manifest, self.files)
     }
 
@@ -201,6 +224,11 @@ impl Bundle {
         let Some(manifest) = self.manifest.asker.clone() else { return Ok(None) };
         let script = Script::load(&self.files[ASKER], device).context(ASKER)?;
         Asker::new(script, manifest, device).map(Some)
+    }
+
+    /// With the file of its own weights, and that of the entailer's updates.
+    pub fn support(&self) -> Option<(&SupportManifest, &[u8], &[u8])> {
+        Some((self.manifest.support.as_ref()?, &self.files[SUPPORT], &self.files[ENTAILER]))
     }
 
     pub fn encoder_graph(&self) -> &[u8] {

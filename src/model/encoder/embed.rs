@@ -107,21 +107,8 @@ impl Encoder {
         for weight in weights.values_mut() {
             *weight = weight.f_to_kind(kind)?;
         }
-        let filled =
-            |graph| Script::load(graph, device).and_then(|it| it.fill(&weights, "").map(|()| it));
         let suits = cfg!(target_arch = "x86_64") && device == Device::Cpu && !source.words_only;
-        let faster =
-            suits.then(|| filled(ONEDNN_GRAPH).and_then(|it| it.call("prepare").map(|()| it)));
-        let script = match faster {
-            Some(Ok(script)) => script,
-            Some(Err(error)) => {
-                tracing::warn!(
-                    "this libtorch cannot run the encoder on oneDNN, so it is slower: {error:#}"
-                );
-                filled(graph)?
-            }
-            None => filled(graph)?,
-        };
+        let script = Script::filled(graph, suits.then_some(ONEDNN_GRAPH), &weights, device)?;
         let cache = cache::holding(tuning.cache_bytes);
         let other_languages = source
             .other_languages

@@ -1,4 +1,4 @@
-//! Rearranges a BERT or MPNet checkpoint into the parameters of models/networks/encoder.py.
+//! Rearranges a hub model's checkpoint into the parameters of the graphs in models/networks.
 
 use std::path::Path;
 
@@ -31,9 +31,7 @@ pub fn words_alone(mut checkpoint: Named, frame: [u32; 2]) -> Result<Named> {
 }
 
 pub fn arrange(config: &Config, mut checkpoint: Named) -> Result<Named> {
-    let mut take = |name: &str| {
-        checkpoint.remove(name).with_context(|| format!("the encoder's weights lack {name}"))
-    };
+    let mut take = |name: &str| take(&mut checkpoint, name);
     let positions = take("embeddings.position_embeddings.weight")?;
     // MPNet counts positions from just after its padding token, 1.
     let positions = positions.slice(0, if config.model_type == "bert" { 0 } else { 2 }, None, 1);
@@ -55,11 +53,47 @@ pub fn arrange(config: &Config, mut checkpoint: Named) -> Result<Named> {
         ),
         other => bail!("encoders of type {other} are not supported"),
     };
-    let mut arranged = Named::from([
-        ("words".into(), take(WORDS)?),
-        ("positions".into(), positions),
-        ("distances".into(), distances),
-    ]);
+    let mut arranged =
+        Named::from([("positions".into(), positions), ("distances".into(), distances)]);
+    arranged.extend(layers(config, checkpoint, qkv, [merge, merge_norm])?);
+    Ok(arranged)
+}
+
+/// For models/networks/entailer.py, from a DeBERTa that was trained for entailment.
+pub fn arrange_deberta(config: &Config, checkpoint: Named) -> Result<Named> {
+    let unprefixed = |(name, it): (String, _)| (name.trim_start_matches("deberta.").into(), it);
+    let mut checkpoint = Named::from_iter(checkpoint.into_iter().map(unprefixed));
+    let mut arranged = Named::from([("positions".into(), Tensor::from_slice::<f32>(&[]))]);
+    for (own, theirs) in [
+        ("distances", "encoder.rel_embeddings.weight"),
+        ("distance_norm_weight", "encoder.LayerNorm.weight"),
+        ("distance_norm_bias", "encoder.LayerNorm.bias"),
+        ("pooler_weight", "pooler.dense.weight"),
+        ("pooler_bias", "pooler.dense.bias"),
+        ("classifier_weight", "classifier.weight"),
+        ("classifier_bias", "classifier.bias"),
+    ] {
+        arranged.insert(own.into(), take(&mut checkpoint, theirs)?);
+    }
+    let qkv = ["attention.self.query_proj", "attention.self.key_proj", "attention.self.value_proj"];
+    let merge = ["attention.output.dense", "attention.output.LayerNorm"];
+    arranged.extend(layers(config, checkpoint, qkv, merge)?);
+    Ok(arranged)
+}
+
+fn take(checkpoint: &mut Named, name: &str) -> Result<Tensor> {
+    checkpoint.remove(name).with_context(|| format!("the model's weights lack {name}"))
+}
+
+/// The words, and each kind of weight stacked by layer.
+fn layers(
+    config: &Config,
+    mut checkpoint: Named,
+    qkv: [&str; 3],
+    [merge, merge_norm]: [&str; 2],
+) -> Result<Named> {
+    let mut take = |name: &str| take(&mut checkpoint, name);
+    let mut arranged = Named::from([("words".into(), take(WORDS)?)]);
     let stacked: [(&str, &[&str]); 6] = [
         ("qkv", &qkv),
         ("merge", &[merge]),

@@ -35,6 +35,27 @@ impl Script {
         Ok(script)
     }
 
+    /// A `graph` with these weights. Its twin on oneDNN stands in for it, where this libtorch has that.
+    pub fn filled(
+        graph: &[u8],
+        onednn: Option<&[u8]>,
+        weights: &Named,
+        device: Device,
+    ) -> Result<Self> {
+        let filled =
+            |graph| Self::load(graph, device).and_then(|it| it.fill(weights, "").map(|()| it));
+        match onednn.map(|it| filled(it).and_then(|it| it.call("prepare").map(|()| it))) {
+            Some(Ok(script)) => Ok(script),
+            Some(Err(error)) => {
+                tracing::warn!(
+                    "this libtorch cannot run a model on oneDNN, so it is slower: {error:#}"
+                );
+                filled(graph)
+            }
+            None => filled(graph),
+        }
+    }
+
     pub fn call(&self, method: &str) -> Result<()> {
         Ok(self.0.method_is::<IValue>(method, &[]).map(drop)?)
     }

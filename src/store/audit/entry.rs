@@ -103,7 +103,7 @@ impl Row {
             confidence: confidences.iter().copied().reduce(f32::min),
             mean_confidence: (!confidences.is_empty())
                 .then(|| confidences.iter().sum::<f32>() / confidences.len() as f32),
-            support: facts::supports(explanation).into_iter().map(|(_, it)| it).reduce(f32::min),
+            support: facts::supports(explanation).map(|(_, it)| it.score).reduce(f32::min),
             prompt_digest: digest.copied().unwrap_or_default(),
             excerpt: excerpt(explanation),
             actions: (!actions.is_empty()).then(|| calls.collect()),

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use crate::{
-    explain::{Explanation, SentenceSpan},
+    explain::{Explanation, SentenceSpan, Support},
     text::split::is_visible,
 };
 
@@ -194,26 +194,7 @@ fn unpack(bytes: &[u8]) -> impl Iterator<Item = Usage> {
     })
 }
 
-/// The score of support, where that was asked for. Otherwise an estimate from the causes:
-/// how far each target rests on a document or a tool result: its confidence, scaled down by as
-/// much as the best of those scores below the best sentence of all. None if the prompt has neither.
-pub fn supports(explanation: &Explanation) -> Vec<(&[usize], f32)> {
-    let judged = explanation
-        .attributions
-        .iter()
-        .filter_map(|it| Some((&it.target[..], it.support.as_ref()?.score)));
-    if judged.clone().next().is_some() {
-        return judged.collect();
-    }
-    let is_evidence = |it: &SentenceSpan| matches!(Source::of(it), Source::Tool | Source::Document);
-    let evidence: Vec<bool> = explanation.prompt_sentences.iter().map(is_evidence).collect();
-    if !evidence.contains(&true) {
-        return Vec::new();
-    }
-    let supports = targets(explanation).map(|(target, scores, _, confidence)| {
-        let top = scores.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-        let best = scores.iter().zip(&evidence).filter(|(_, is)| **is).map(|(score, _)| *score);
-        (target, confidence * best.fold(0.0, f32::max) / top)
-    });
-    supports.collect()
+/// Each target's verdict, where that was asked for.
+pub fn supports(explanation: &Explanation) -> impl Iterator<Item = (&[usize], &Support)> {
+    explanation.attributions.iter().filter_map(|it| Some((&it.target[..], it.support.as_ref()?)))
 }

@@ -28,6 +28,9 @@ static HEDGE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)(~|≈|\b(about|around|roughly|approximately|nearly|almost|over|under|than|etwa|rund|environ|unos|cerca de|circa)\s)\s?\p{Sc}?$",
     )
 });
+/// As in `"dose_mg": 50` and `Dose (mg): 50`.
+static UNIT_IN_LABEL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"[_(]([\p{L}%\p{Sc}]+)\)?["']? ?[:=] ?["']?$"#));
 static NAMED_CURRENCY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)currency\W{1,5}([a-z]{3})\b"));
 static NUMBER_WITH_A_WORD: LazyLock<Regex> =
@@ -118,6 +121,9 @@ fn take(reading: &mut Reading, digits: Range<usize>, numbers: Vec<(f64, f64)>, i
     if let Some((word, _, end)) = next_word(bytes.end).filter(|_| all_units.is_empty()) {
         all_units = units::named(word);
         bytes.end = if all_units.is_empty() { bytes.end } else { end };
+    }
+    if let Some(label) = UNIT_IN_LABEL.captures(before).filter(|_| all_units.is_empty()) {
+        all_units = units::named(&label[1]);
     }
     let sign = if is_negative(&text[..bytes.start]) { -1.0 } else { 1.0 };
     let mut ways = Vec::from_iter(all_units.iter().map(|&unit| (scale, Some(unit))));
@@ -217,6 +223,11 @@ impl Amount {
     pub fn totals(&self, parts: &[&Self]) -> bool {
         let sum = parts.iter().map(|it| it.readings[0].number).sum();
         self.readings.iter().any(|own| self.is_near(own, sum))
+    }
+
+    /// Other than per cent, which a bare number may stand for.
+    pub fn has_unit(&self) -> bool {
+        self.readings.iter().all(|it| it.unit.is_some_and(|unit| unit.kind != Kind::Percent))
     }
 
     pub fn currency(&self) -> Option<Currency> {

@@ -48,6 +48,7 @@ fn another_value_is_another_value() {
     for (claim, source) in [
         ("20 ml", "20 l"),
         ("20 days", "20 weeks"),
+        ("20 g", r#""dose_mg": 20"#),
         ("£14", "14 euros"),
         ("14 USD", "14 CAD"),
         ("900", "1,900"),

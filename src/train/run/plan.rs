@@ -36,11 +36,7 @@ impl Start {
             Self::From(bundle) => bundle.manifest.encoder.clone(),
             Self::Untrained(profile) => profile.encoder(),
         };
-        let alike = Bundle::all_built_in()?.into_iter().find(|it| {
-            let own = &it.manifest.encoder;
-            own.repository == encoder.repository && own.words_only == encoder.words_only
-        });
-        alike.map_or(Ok(None), |it| it.asker(device))
+        Bundle::built_in_like(&encoder)?.map_or(Ok(None), |it| it.asker(device))
     }
 
     pub fn parent(&self) -> Option<String> {

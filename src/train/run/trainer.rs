@@ -288,14 +288,19 @@ impl Trainer {
                 "history": self.state.position.history,
             }),
         };
-        Bundle::new(
+        let bundle = Bundle::new(
             networks,
             self.asker.as_ref(),
             &self.lexicon.clone().unwrap_or_default(),
             &self.encoder,
             calibrate::fit(networks, corpus, inherited)?,
             provenance,
-        )
+        )?;
+        let judge = match &self.plan.start {
+            Start::Untrained(_) => bundle.judge_of_support()?.clone(),
+            Start::From(parent) => parent.judge_of_support()?.clone(),
+        };
+        bundle.with_support_of(&judge)
     }
 }
 

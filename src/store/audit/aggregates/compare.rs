@@ -58,7 +58,7 @@ pub struct Comparison {
     /// The recurring sentences whose influence rose the most; at most 25.
     gained: Vec<SentenceShift>,
     lost: Vec<SentenceShift>,
-    /// Among the records that can be judged, the share with an unsupported sentence. Null if a side has none.
+    /// Among the records that have verdicts, the share with an unsupported sentence. Null if a side has none.
     #[schema(required)]
     unsupported: Option<Shift>,
     /// The share of tool calls that have each origin. Empty if a side has no call.
@@ -183,7 +183,7 @@ pub async fn between(database: &Database, filter: &Filter, sides: Sides) -> Resu
 async fn fetch(database: &Database, filter: &Filter) -> Result<Conversations> {
     let mut query = filter.without_metadata().select_once(&format!(
         "{USAGES} AS sent, coalesce(trace_id, encode(prompt_digest, 'hex')) AS conversation, actions,
-        CASE WHEN verdicts IS NULL THEN support <= 0.3 ELSE support < 0.5 END AS is_weak"
+        CASE WHEN verdicts IS NOT NULL THEN support < 0.5 END AS is_weak"
     ));
     by_metadata::narrow_page(database, filter, &mut query).await?;
     query.push(" ORDER BY id DESC LIMIT ").push_bind(MOST_RECORDS);

@@ -23,14 +23,13 @@ use crate::store::{
 #[derive(Clone, Copy, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Threshold {
-    /// A sentence is listed if its `support` is at most this. Default: 0.3, but where a record has
-    /// verdicts, every sentence that is not `supported`.
+    /// A claim is listed if its `support` is at most this. Default: every one that is not `supported`.
     max_support: Option<f32>,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct Unsupported {
-    /// The matching records that have verdicts, documents or tool results.
+    /// The matching records that were explained with `support`.
     pub records: i64,
     /// Those of them with such a sentence.
     pub unsupported_records: i64,
@@ -49,9 +48,8 @@ pub struct UnsupportedSentence {
     /// If it is an argument of a call to this tool.
     #[serde(skip_serializing_if = "Option::is_none")]
     tool: Option<String>,
-    /// If the record was explained with `support`.
-    verdict: Option<SupportVerdict>,
-    /// With a verdict, its score. Otherwise the confidence, times the best document's or tool result's score over the top score.
+    verdict: SupportVerdict,
+    /// The verdict's score.
     support: f32,
 }
 
@@ -61,17 +59,10 @@ pub async fn list(
     threshold: Threshold,
     paging: Paging,
 ) -> Result<Unsupported> {
-    let most = share("max_support", threshold.max_support, 0.3)?;
-    let most_judged = threshold.max_support.unwrap_or(0.5f32.next_down());
+    let most = share("max_support", threshold.max_support, 0.5f32.next_down())?;
     // One scan gives both counts and the page.
-    let mut query = sqlx::QueryBuilder::new(
-        "WITH matching AS (SELECT id, support <= CASE WHEN verdicts IS NULL THEN ",
-    );
-    query
-        .push_bind(most)
-        .push(" ELSE ")
-        .push_bind(most_judged)
-        .push(" END AS weak FROM explanations WHERE support IS NOT NULL");
+    let mut query = sqlx::QueryBuilder::new("WITH matching AS (SELECT id, support <= ");
+    query.push_bind(most).push(" AS weak FROM explanations WHERE verdicts IS NOT NULL");
     filter.narrow_once(&mut query);
     query.push(
         ") SELECT count(*), count(*) FILTER (WHERE weak), ARRAY(SELECT id FROM matching WHERE weak",
@@ -83,18 +74,14 @@ pub async fn list(
     let Page { items: ids, next } = Page::cut(ids, paging.rows()?, |id| *id);
 
     let extract = move |Record { explanation, answered_at, .. }| {
-        let is_judged = explanation.attributions.iter().any(|it| it.support.is_some());
-        let most = if is_judged { most_judged } else { most };
         let weak =
-            facts::supports(&explanation).into_iter().filter(|(_, support)| *support <= most);
+            facts::supports(&explanation).filter(|(_, it)| it.is_claim() && it.score <= most);
         Vec::from_iter(weak.map(|(target, support)| {
             let texts = target
                 .iter()
                 .filter_map(|&at| explanation.response_sentences.get(at)?.text.as_deref());
             let record = explanation.id.unwrap_or_default();
             let text = Vec::from_iter(texts).join(" ");
-            let own = explanation.attributions.iter().find(|it| it.target == target);
-            let verdict = own.and_then(|it| Some(it.support.as_ref()?.verdict));
             let first = target.first().and_then(|&at| explanation.response_sentences.get(at));
             UnsupportedSentence {
                 tool: first.and_then(|it| it.place.tool.as_deref()).map(String::from),
@@ -102,8 +89,8 @@ pub async fn list(
                 answered_at,
                 target: target.into(),
                 text,
-                support,
-                verdict,
+                support: support.score,
+                verdict: support.verdict,
             }
         }))
     };
