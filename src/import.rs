@@ -178,7 +178,16 @@ fn parse(
 ) -> Result<NewPair> {
     limits.check_bytes(serde_json::to_string(&fields)?.len())?;
     // A log may use these names for something else.
-    for name in ["labels", "question_index", "only", "without"] {
+    for name in [
+        "labels",
+        "action_labels",
+        "question_index",
+        "drop",
+        "only",
+        "without",
+        "shares",
+        "uncaused",
+    ] {
         let field = Fields::from_iter(fields.get(name).map(|value| (name.into(), value.clone())));
         if from_fields::<Labels>(&field).is_err() {
             fields.remove(name);

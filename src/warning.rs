@@ -13,6 +13,8 @@ pub enum WarningCode {
     EmptyTurn,
     OriginNotFollowed,
     SupportLimited,
+    ContextMissing,
+    AnswerFiltered,
 }
 
 /// Says that some of the request was not handled in full.

@@ -8,14 +8,16 @@ use serde_untagged::UntaggedEnumVisitor;
 use utoipa::ToSchema;
 
 use super::{
-    conversation::{Conversation, Fields, Message},
+    conversation::{Conversation, Fields, Message, usual_role},
+    details::CallDetails,
     envelope::{is_event_stream, read_reply, read_request},
     messages,
     node::Node,
     plain::Text,
     reader::Reader,
-    sender, tools,
+    sender, settings, tools,
     usage::Usage,
+    written,
 };
 use crate::{
     problem::{Problem, abridge, from_fields},
@@ -42,6 +44,7 @@ pub struct Body<'a> {
     pub documents: Option<&'a Value>,
     pub response_format: Option<&'a Value>,
     pub tool_choice: Option<&'a Value>,
+    pub call_details: Option<&'a CallDetails>,
     pub response: Option<&'a Response>,
 }
 
@@ -91,8 +94,9 @@ fn with_body<T>(
         prompt: Option<Text>,
         #[serde(alias = "response_sentences")]
         response: Option<Response>,
+        call_details: Option<CallDetails>,
     }
-    let Typed { prompt, response } = from_fields(fields)?;
+    let Typed { prompt, response, call_details } = from_fields(fields)?;
     let field = |name: &str| fields.get(name).filter(|value| !value.is_null());
     let beside_a_chat = |name: &str| field(name).filter(|_| prompt.is_none());
     let body = Body {
@@ -103,6 +107,7 @@ fn with_body<T>(
         documents: beside_a_chat("documents"),
         response_format: field("response_format"),
         tool_choice: field("tool_choice"),
+        call_details: call_details.as_ref(),
         response: response.as_ref(),
     };
     work(body)
@@ -122,20 +127,37 @@ impl<'a> Body<'a> {
             }
         }
         let mut reader = Reader::default();
+        reader.details = self.call_details.cloned().unwrap_or_default();
         self.read_prompt(&mut reader, usage)?;
         let asked = reader.messages.len();
         self.read_response(&mut reader, usage)?;
         reader.check_size()?;
         let mut prompt = std::mem::take(&mut reader.messages);
         let mut warnings = Vec::new();
-        let answer = take_answer(&mut prompt, &mut warnings);
+        let mut answer = take_answer(&mut prompt, &mut warnings);
         if self.response.is_some() && (answer.is_none() || prompt.len() < asked) {
             return Err(Problem::invalid("`response` holds no message of the assistant's."));
         }
+        for message in prompt.iter_mut().skip(asked).filter(|it| it.calls().next().is_some()) {
+            message.provider_ran = true;
+            reader.details.provider_tools = true;
+        }
+        let mut replaced = 0..reader.compacted_at;
+        prompt.retain(|it| {
+            replaced.next().is_none() || usual_role(&it.role) == "system" || it.definition.is_some()
+        });
         self.add_tools_and_documents(&mut prompt, &mut reader, usage)?;
+        written::mark(prompt.iter_mut().chain(&mut answer));
+        let settings = self.settings(&mut prompt, &mut reader, usage)?;
         reader.check_size()?;
+        let mut details = reader.details;
         warnings.splice(0..0, skipped_parts(&reader.skipped));
-        let conversation = Conversation { prompt, answer, settings: self.settings(usage) };
+        let more = details.warnings().into_iter();
+        warnings.extend(
+            more.filter(|it| it.code != WarningCode::ContentSkipped || reader.skipped.is_empty()),
+        );
+        details.content_skipped |= !reader.skipped.is_empty();
+        let conversation = Conversation { prompt, answer, settings, details };
         let labels = sender::labels(self.request.into_iter().chain(self.reply()));
         Ok(Reading { conversation, llm: self.llm(usage), warnings, labels })
     }
@@ -207,6 +229,7 @@ impl<'a> Body<'a> {
             tools::definitions(reader, list)?;
         }
         let mut added = std::mem::take(&mut reader.messages);
+        added.extend(prompt.extract_if(.., |it| it.definition.is_some()));
 
         reader.begin(Message::new("user"), None);
         let beside = Node::root("documents", self.documents.unwrap_or(&Value::Null), usage);
@@ -233,15 +256,36 @@ impl<'a> Body<'a> {
         Ok(())
     }
 
-    fn settings(self, usage: &Usage) -> Fields {
+    /// What the format's schema says in words ends the prompt, where it moves no other part's number.
+    fn settings(
+        self,
+        prompt: &mut Vec<Message>,
+        reader: &mut Reader,
+        usage: &Usage,
+    ) -> Result<Fields, Problem> {
         let beside =
             json!({"response_format": self.response_format, "tool_choice": self.tool_choice});
-        let holders =
-            [&beside, self.request.unwrap_or(&Value::Null)].map(|it| Node::root("", it, usage));
-        let format = holders.iter().find_map(tools::response_format);
-        let choice = holders.iter().find_map(tools::tool_choice);
+        let request = Node::root("request", self.request.unwrap_or(&Value::Null), usage);
+        let unnoted = Usage::default();
+        let holders = [Node::body(&beside, &unnoted), request];
+        let details = &mut reader.details;
+        details.reasoning_effort =
+            settings::reasoning_effort(&holders[1]).or(details.reasoning_effort);
+        details.parallel_tool_calls =
+            settings::parallel_tool_calls(&holders[1]).or(details.parallel_tool_calls);
+        if let Some(schema) = holders.iter().find_map(settings::format_schema) {
+            let name = Some("response_format".into());
+            reader.begin(
+                Message { name, definition: Some(Value::Null), ..Message::new("system") },
+                None,
+            );
+            tools::descriptions(reader, &schema)?;
+            prompt.extend(reader.messages.pop().filter(|it| !it.parts.is_empty()));
+        }
+        let format = holders.iter().find_map(settings::response_format);
+        let choice = holders.iter().find_map(settings::tool_choice);
         let given = [("response_format", format), ("tool_choice", choice)];
-        given.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+        Ok(given.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect())
     }
 
     fn llm(self, usage: &Usage) -> Option<String> {

@@ -4,6 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::{
+    details::CallDetails,
+    written::{Passage, Stretch},
+};
+
 /// A JSON object.
 pub type Fields = serde_json::Map<String, Value>;
 
@@ -18,6 +23,7 @@ pub struct Conversation {
     pub answer: Option<Message>,
     /// What else of the call shapes its answer, as OpenAI names it: `response_format`, `tool_choice`.
     pub settings: Fields,
+    pub details: CallDetails,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,7 +36,12 @@ pub struct Message {
     pub call_id: Option<String>,
     pub parts: Vec<Part>,
     /// For a tool on offer, its entry in OpenAI's `tools`. The parts are its descriptions.
+    /// Null where the parts describe the answer's format.
     pub definition: Option<Value>,
+    /// The provider ran its calls, and the LLM went on within the same reply.
+    pub provider_ran: bool,
+    /// The thinking behind its calls. Some servers refuse a chat that lacks it.
+    pub reasoning: Option<String>,
 }
 
 /// One of the caller's strings or JSON values.
@@ -41,6 +52,8 @@ pub struct Part {
     pub place: Place,
     /// Where a provider cut the text into blocks at its citations, those blocks. Otherwise empty.
     pub blocks: Vec<Block>,
+    /// Where it has calls or results written as text, those. Otherwise empty.
+    pub stretches: Vec<Stretch>,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +80,10 @@ pub struct Call {
     pub tool: Option<String>,
     /// It came as OpenAI's older `function_call`, and must be sent back as one.
     pub is_legacy: bool,
+    /// It is to one of OpenAI's custom tools, which take free text.
+    pub is_custom: bool,
+    /// Where its arguments start in the text that it is written in, if it is.
+    pub written_at: Option<usize>,
     /// Gemini's thought signature, without which it refuses the call in a later request.
     pub signature: Option<String>,
 }
@@ -144,9 +161,19 @@ impl Message {
         self.parts.iter().filter(|part| part.call().is_none())
     }
 
-    /// Each tool call, with the part that holds its arguments.
+    /// Each tool call, with the part that holds its arguments. Those written as text come last.
     pub fn calls(&self) -> impl Iterator<Item = (&Call, &Part)> {
-        self.parts.iter().filter_map(|part| Some((part.call()?, part)))
+        let stretches = self.parts.iter().flat_map(|part| &part.stretches);
+        let written = stretches.filter_map(|it| match &it.passage {
+            Passage::Call(part) => Some(&**part),
+            _ => None,
+        });
+        self.parts.iter().chain(written).filter_map(|part| Some((part.call()?, part)))
+    }
+
+    /// Its parts are what the schema of the answer's format says in words.
+    pub fn describes_the_format(&self) -> bool {
+        self.definition.as_ref().is_some_and(Value::is_null)
     }
 }
 
@@ -167,7 +194,7 @@ pub fn usual_role(role: &str) -> &str {
 
 impl Part {
     pub fn new(kind: Kind, text: String, place: Place) -> Self {
-        Self { kind, text, place, blocks: Vec::new() }
+        Self { kind, text, place, blocks: Vec::new(), stretches: Vec::new() }
     }
 
     pub fn call(&self) -> Option<&Call> {

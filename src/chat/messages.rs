@@ -5,16 +5,22 @@ use serde_json::Value;
 use super::{
     conversation::Message,
     node::Node,
-    providers::{anthropic, bedrock, gemini, genai, openai, responses},
+    providers::{anthropic, bedrock, gemini, genai, openai, responses, vercel},
     reader::Reader,
 };
 use crate::problem::Problem;
 
 type PartReader = fn(&mut Reader, &Node) -> Result<bool, Problem>;
 
-/// OpenAI's comes last, since it takes whatever has a `text`.
-const PART_READERS: [PartReader; 5] =
-    [anthropic::part, gemini::part, bedrock::part, genai::part, openai::part];
+/// OpenAI's comes last, since it takes a part that has only a `text`.
+const PART_READERS: [PartReader; 6] =
+    [anthropic::part, gemini::part, bedrock::part, genai::part, vercel::part, openai::part];
+
+/// The types of the parts that a tool's result may be made of. Any other is the tool's own word.
+const RESULT_PARTS: &str = "text input_text output_text image image_url input_image audio input_audio \
+    video file input_file document search_result resource resource_link media blob uri tool-result \
+    tool_result tool_call_response server_tool_call_response tool-approval-response tool_reference \
+    image-data image-url file-data file-url file-id";
 
 /// A list of messages, each of which must have a role.
 pub fn chat(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
@@ -32,11 +38,21 @@ pub fn contents(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
 pub fn items(reader: &mut Reader, list: &Node, is_input: bool) -> Result<(), Problem> {
     for (position, item) in list.one_or_more()?.iter().enumerate() {
         let position = is_input.then_some(position);
-        if item.string("role") == Some("assistant") {
+        if item.string("role") == Some("assistant") || item.kind() == "model_output" {
             reader.continue_turn(position);
             content(reader, &item.get("content"))?;
             openai::calls(reader, item)?;
-        } else if item.kind().is_empty() || item.string("role").is_some() {
+        } else if item.kind().is_empty()
+            && item.has("id")
+            && item.find(&["role", "content"]).is_none()
+        {
+            reader.lacks(&item.get("id"));
+        } else if item.kind() == "user_input" || item.kind() == "text" && is_input {
+            message(reader, item, position, Some("user"))?;
+        } else if item.kind() == "text" {
+            reader.continue_turn(position);
+            content(reader, item)?;
+        } else if item.kind().is_empty() || item.string("role").is_some() && !item.has("tools") {
             message(reader, item, position, item.value.is_string().then_some("user"))?;
         } else {
             responses::item(reader, item, position)?;
@@ -52,15 +68,34 @@ pub fn message(
     position: Option<usize>,
     default_role: Option<&str>,
 ) -> Result<(), Problem> {
-    let role = match (node.get("role").label()?, default_role) {
+    let mut role = match (node.get("role").label()?, default_role) {
         (Some(role), _) if role == "model" && reader.renames_roles => "assistant".into(),
         (Some(role), _) => role,
         (None, Some(role)) => role.into(),
         (None, None) => return Err(node.invalid("has no `role`")),
     };
-    let name = node.get("name").label()?;
+    let mut name = node.get("name").label()?;
+    // LangGraph gives a result its tool's name for a role.
+    if reader.has_called(&role)
+        && !["system", "developer", "user", "assistant", "tool", "function"]
+            .contains(&role.as_str())
+    {
+        name = Some(std::mem::replace(&mut role, "tool".into()));
+    }
+    let mut call_id = node.get("tool_call_id").token();
+    if role == "tool" {
+        let named =
+            node.find(&["tool_name", "toolName", "function"]).filter(|it| it.value.is_string());
+        name = name.or(named.map(|it| it.label()).transpose()?.flatten());
+        let listed = node.get("tool_call_ids").items().unwrap_or_default();
+        call_id =
+            call_id.or_else(|| node.get("toolCallId").token()).or_else(|| listed.first()?.token());
+    }
+    let provider_ran = node.get("provider_ran").value == true;
+    let has_calls = position.is_some() && node.has("tool_calls");
+    let reasoning = has_calls.then(|| node.get("reasoning_content").token()).flatten();
     reader.begin(
-        Message { role, name, call_id: node.get("tool_call_id").token(), ..Message::default() },
+        Message { role, name, call_id, provider_ran, reasoning, ..Message::default() },
         position,
     );
     match node.find(&["content", "parts", "refusal"]) {
@@ -91,8 +126,13 @@ pub fn content(reader: &mut Reader, node: &Node) -> Result<(), Problem> {
 
 /// A tool's result may also be JSON of the tool's own.
 fn is_parts(value: &Value) -> bool {
-    let marks = ["type", "text", "functionResponse", "function_response"];
-    let is_part = |item: &Value| marks.iter().any(|mark| item.get(mark).is_some());
+    let marks = ["text", "functionResponse", "function_response", "toolResult"];
+    let is_part = |item: &Value| match item.get("type") {
+        // That is all that a record keeps of a part which was skipped.
+        Some(_) if item.as_object().is_some_and(|it| it.len() == 1) => true,
+        Some(kind) => RESULT_PARTS.split_whitespace().any(|it| kind == it),
+        None => marks.iter().any(|mark| item.get(mark).is_some()),
+    };
     value.as_array().is_some_and(|items| items.iter().all(is_part))
 }
 

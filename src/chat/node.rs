@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{
+    conversation::Fields,
     plain::LONGEST_LABEL,
     usage::{Usage, Use},
 };
@@ -28,6 +29,11 @@ impl<'a> Node<'a> {
     pub fn root(field: &str, value: &'a Value, usage: &'a Usage) -> Self {
         usage.note(value, Use::Looked);
         Self { value, path: format!("/{field}"), usage }
+    }
+
+    /// The body itself.
+    pub fn body(value: &'a Value, usage: &'a Usage) -> Self {
+        Self { value, path: String::new(), usage }
     }
 
     fn child(&self, step: impl std::fmt::Display, value: &'a Value) -> Self {
@@ -84,6 +90,12 @@ impl<'a> Node<'a> {
     /// Its `type`, or nothing.
     pub fn kind(&self) -> &'a str {
         self.string("type").unwrap_or_default()
+    }
+
+    /// Its `text`, if it has no more than that and a `type`. Otherwise itself.
+    pub fn text_alone(self) -> Self {
+        let is_bare = |fields: &Fields| fields.keys().all(|it| it == "text" || it == "type");
+        self.find(&["text"]).filter(|_| self.value.as_object().is_some_and(is_bare)).unwrap_or(self)
     }
 
     /// An array's items, or else the value as the only one.

@@ -1,11 +1,12 @@
 //! Collects messages as a provider's reader finds their parts.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 
 use super::{
     conversation::{Block, Call, Kind, Message, Part, Place, usual_role},
+    details::CallDetails,
     node::Node,
     plain::LONGEST_LABEL,
 };
@@ -22,6 +23,9 @@ pub struct Reader {
     pub messages: Vec<Message>,
     /// The paths of what was not read.
     pub skipped: Vec<String>,
+    pub details: CallDetails,
+    /// The messages before this one were replaced by a summary.
+    pub compacted_at: usize,
     /// Where the next part is.
     pub place: Place,
     /// Whether `developer` and `function` are reported as `system` and `tool`.
@@ -32,6 +36,7 @@ pub struct Reader {
     tools: HashMap<String, Option<String>>,
     /// By tool, the ids given to calls that came without one, until their results come.
     unanswered: HashMap<Option<String>, VecDeque<String>>,
+    called: HashSet<String>,
     calls_in_message: usize,
     documents: usize,
     /// The last part is text with citations, which the next text goes on from.
@@ -46,7 +51,9 @@ impl Reader {
         let role = if self.renames_roles { usual_role(&message.role) } else { &message.role };
         self.place = Place { message: position, role: Some(role.into()), ..Place::default() };
         if message.role == "tool" && message.call_id.is_none() {
-            message.call_id = self.unanswered.get_mut(&message.name).and_then(VecDeque::pop_front);
+            let last = self.messages.last().and_then(|it| it.calls().next());
+            let tool = message.name.clone().or_else(|| last?.0.tool.clone());
+            message.call_id = self.unanswered.get_mut(&tool).and_then(VecDeque::pop_front);
         }
         if message.is_tool_result() || message.definition.is_some() {
             let called = message.call_id.as_ref().and_then(|id| self.tools.get(id)?.clone());
@@ -91,12 +98,33 @@ impl Reader {
         name: Option<String>,
         read: impl FnOnce(&mut Self) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
+        self.interrupt(Message { call_id, name, ..Message::new("tool") }, read)
+    }
+
+    /// It takes the place of all that was said before, and speaks for the user.
+    pub fn summary(&mut self, text: &Node) -> Result<(), Problem> {
+        self.interrupt(Message::new("user"), |reader| {
+            reader.compacted_at = reader.messages.len().saturating_sub(1);
+            reader.text(text)
+        })
+    }
+
+    /// Whether a tool of this name has been called.
+    pub fn has_called(&self, tool: &str) -> bool {
+        self.called.contains(tool)
+    }
+
+    fn interrupt(
+        &mut self,
+        message: Message,
+        read: impl FnOnce(&mut Self) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
         let place = self.place.clone();
         let interrupted = self.interrupted.take().or_else(|| {
             let outer = self.messages.last().map(|last| Message::new(&last.role));
             self.messages.pop_if(|last| last.parts.is_empty()).or(outer)
         });
-        self.begin(Message { call_id, name, ..Message::new("tool") }, place.message);
+        self.begin(message, place.message);
         self.place.part = place.part;
         read(self)?;
         self.place = place;
@@ -147,7 +175,9 @@ impl Reader {
     /// A file in Base64 is read if it is text. Its path is that of `holder`.
     pub fn file(&mut self, holder: &Node, name: Option<Node>, media_type: &str, encoded: &str) {
         let is_text = media_type.starts_with("text/") || media_type == "application/json";
-        match is_text.then(|| BASE64_STANDARD.decode(encoded)) {
+        // Google's SDKs write the alphabet for URLs.
+        let standard = || encoded.trim_end_matches('=').replace('-', "+").replace('_', "/");
+        match is_text.then(|| BASE64_STANDARD_NO_PAD.decode(standard())) {
             Some(Ok(bytes)) => {
                 let id = self.document_id(name);
                 self.add_document(&id, holder, files::decode(&bytes));
@@ -166,6 +196,7 @@ impl Reader {
     }
 
     pub fn call_with_text(&mut self, mut call: Call, arguments: &Node, text: String) {
+        self.called.extend(call.tool.clone());
         if !call.is_legacy {
             let id = call.id.get_or_insert_with(|| {
                 let id = format!("call_{:04}", self.tools.len());
@@ -182,6 +213,12 @@ impl Reader {
         };
         self.calls_in_message += 1;
         self.add(Part::new(Kind::Call(call), text, place));
+    }
+
+    /// It stands for text that the provider keeps.
+    pub fn lacks(&mut self, node: &Node) {
+        self.details.context_missing = true;
+        node.note_skipped();
     }
 
     pub fn skip(&mut self, node: &Node) {

@@ -1,22 +1,36 @@
-//! What a request offers or demands besides its messages: tools, and the form of the answer.
+//! The tools that a request offers.
 
 use serde_json::{Value, json};
 
 use super::{
-    conversation::{Message, TOOL_DEFINITION},
+    conversation::{Fields, Message, TOOL_DEFINITION},
     node::Node,
     reader::Reader,
 };
 use crate::problem::Problem;
 
-const SCHEMAS: [&str; 4] =
-    ["parameters", "input_schema", "parametersJsonSchema", "parameters_json_schema"];
+const SCHEMAS: [&str; 5] =
+    ["parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema"];
+/// In these, the names are the caller's own, and each value is a schema.
+const NAMED_SCHEMAS: [&str; 4] = ["properties", "$defs", "definitions", "patternProperties"];
+/// Their values are data.
+const VALUES: [&str; 5] = ["enum", "const", "default", "examples", "required"];
 
 /// Each definition becomes a message whose parts are its descriptions.
 pub fn definitions(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
     for listed in list.items()? {
-        match listed.find(&["functionDeclarations", "function_declarations"]) {
-            Some(declared) => declared.items()?.iter().try_for_each(|it| definition(reader, it))?,
+        let mut declared = listed.find(&["functionDeclarations", "function_declarations"]);
+        if listed.kind() == "namespace" {
+            declared = listed.find(&["tools"]);
+        }
+        match declared {
+            Some(declared) => {
+                // A namespace has a description of its own, and no place in a chat completion.
+                if listed.has("name") {
+                    definition(reader, &listed)?;
+                }
+                declared.items()?.iter().try_for_each(|it| definition(reader, it))?;
+            }
             None if listed.find(&["cachePoint"]).is_some() => {}
             None => definition(reader, &listed)?,
         }
@@ -28,29 +42,43 @@ fn definition(reader: &mut Reader, listed: &Node) -> Result<(), Problem> {
     let tool = listed.find(&["function", "custom", "toolSpec"]).unwrap_or_else(|| listed.clone());
     // A provider's own tool, such as its web search, has no name or no text of the caller's.
     let Some(name) = tool.get("name").label()? else {
+        reader.details.provider_tools |= listed.value.is_object();
         reader.skip(listed);
         return Ok(());
     };
-    let schema = tool.find(&SCHEMAS).or_else(|| tool.get("inputSchema").find(&["json"]));
+    let schema = tool.find(&SCHEMAS).map(|it| it.find(&["json"]).unwrap_or(it));
+    let kind = if listed.kind() == "custom" && schema.is_none() { "custom" } else { "function" };
+    reader.details.provider_tools |= !["", "function", "custom", "tool"].contains(&listed.kind());
     let description = tool.find(&["description"]).filter(|text| text.value != "");
     let mut function = json!({"name": name});
     for (field, value) in [
         ("description", description.as_ref().map(|text| text.value.clone())),
         ("parameters", schema.as_ref().map(|schema| json_schema(schema.whole()))),
         ("strict", tool.find(&["strict"]).map(|strict| strict.whole().clone())),
+        ("format", tool.find(&["format"]).map(|format| grammar(format.whole()))),
     ] {
         if let Some(value) = value {
             function[field] = value;
         }
     }
-    let definition = Some(json!({"type": "function", "function": function}));
+    let definition = Some(json!({"type": kind, kind: function}));
     reader.begin(Message { name: Some(name), definition, ..Message::new(TOOL_DEFINITION) }, None);
     reader.text(&description.unwrap_or_else(|| tool.get("name")))?;
     schema.iter().try_for_each(|schema| descriptions(reader, schema))
 }
 
+/// A custom tool's format, which the chat API nests where the Responses API does not.
+fn grammar(format: &Value) -> Value {
+    match format.get("definition") {
+        Some(text) => {
+            json!({"type": "grammar", "grammar": {"definition": text, "syntax": format["syntax"]}})
+        }
+        None => format.clone(),
+    }
+}
+
 /// What a schema says in words, and the values that it allows.
-fn descriptions(reader: &mut Reader, node: &Node) -> Result<(), Problem> {
+pub fn descriptions(reader: &mut Reader, node: &Node) -> Result<(), Problem> {
     let fields = match node.value {
         Value::Object(fields) => fields,
         Value::Array(_) => return node.items()?.iter().try_for_each(|it| descriptions(reader, it)),
@@ -68,63 +96,41 @@ fn descriptions(reader: &mut Reader, node: &Node) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Gemini's schemas name their types in capitals.
-fn json_schema(schema: &Value) -> Value {
-    let field = |(name, value): (&String, &Value)| match value {
-        Value::String(kind) if name == "type" => (name.clone(), kind.to_lowercase().into()),
-        _ => (name.clone(), json_schema(value)),
+/// Gemini's schemas name their types in capitals and mark null apart, and its SDK writes them in snake case.
+pub fn json_schema(schema: &Value) -> Value {
+    let fields = match schema {
+        Value::Object(fields) => fields,
+        Value::Array(items) => return items.iter().map(json_schema).collect(),
+        plain => return plain.clone(),
     };
-    match schema {
-        Value::Object(fields) => Value::Object(fields.iter().map(field).collect()),
-        Value::Array(items) => items.iter().map(json_schema).collect(),
-        plain => plain.clone(),
+    let mut converted = Fields::new();
+    for (name, value) in fields {
+        let value = match (name.as_str(), value) {
+            (name, _) if VALUES.contains(&name) => value.clone(),
+            (_, Value::Null) | ("nullable" | "propertyOrdering" | "property_ordering", _) => {
+                continue;
+            }
+            ("type", Value::String(kind)) if schema["nullable"] == true => {
+                json!([kind.to_lowercase(), "null"])
+            }
+            ("type", Value::String(kind)) => kind.to_lowercase().into(),
+            (name, Value::Object(named)) if NAMED_SCHEMAS.contains(&name) => {
+                named.iter().map(|(name, it)| (name.clone(), json_schema(it))).collect()
+            }
+            _ => json_schema(value),
+        };
+        converted.insert(in_camel_case(name), value);
     }
+    converted.into()
 }
 
-/// As OpenAI's chat API takes it.
-pub fn response_format(request: &Node) -> Option<Value> {
-    let config = request
-        .find(&["generationConfig", "generation_config", "config"])
-        .unwrap_or(request.clone());
-    let gemini = config.find(&[
-        "responseJsonSchema",
-        "response_json_schema",
-        "responseSchema",
-        "response_schema",
-    ]);
-    let stated = request.find(&["text", "output_config"]).and_then(|it| it.find(&["format"]));
-    if let Some(format) = request.find(&["response_format"]) {
-        return Some(format.whole().clone());
-    }
-    if let Some(schema) = stated.as_ref().and_then(|it| it.find(&["schema"])).or(gemini) {
-        let name = stated.as_ref().and_then(|it| it.string("name")).unwrap_or("response");
-        let strict = stated.is_some_and(|it| it.get("strict").value == true);
-        let format = json!({"name": name, "schema": json_schema(schema.whole()), "strict": strict});
-        return Some(json!({"type": "json_schema", "json_schema": format}));
-    }
-    let media_type = config.find(&["responseMimeType", "response_mime_type"]);
-    let wants_json = stated.is_some_and(|it| it.kind() == "json_object")
-        || media_type.is_some_and(|it| it.value == "application/json");
-    wants_json.then(|| json!({"type": "json_object"}))
-}
-
-/// As OpenAI's chat API takes it. `None` where the LLM may choose.
-pub fn tool_choice(request: &Node) -> Option<Value> {
-    let config = request.find(&["toolConfig", "tool_config"]).unwrap_or(request.clone());
-    let choice = config.find(&[
-        "tool_choice",
-        "toolChoice",
-        "functionCallingConfig",
-        "function_calling_config",
-    ])?;
-    let named = [choice.get("function"), choice.clone(), choice.get("tool")];
-    if let Some(name) = named.iter().find_map(|it| it.string("name")) {
-        return Some(json!({"type": "function", "function": {"name": name}}));
-    }
-    let mode = choice.value.as_str().or(choice.string("type")).or(choice.string("mode"));
-    match mode.or(choice.has("any").then_some("any"))?.to_lowercase().as_str() {
-        "any" | "required" => Some("required".into()),
-        "none" => Some("none".into()),
-        _ => None,
+fn in_camel_case(name: &str) -> String {
+    match name.split_once('_') {
+        Some((first @ ("any" | "min" | "max" | "additional"), rest))
+            if rest.is_ascii() && !rest.is_empty() =>
+        {
+            format!("{first}{}{}", rest[..1].to_uppercase(), &rest[1..])
+        }
+        _ => name.into(),
     }
 }

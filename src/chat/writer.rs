@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 
 use super::{
     conversation::{Conversation, Fields, Message, Part},
+    details::CallDetails,
     plain::Text,
 };
+use crate::files::sha256;
 
 /// Stands in for a message that has no text. Dropping the message could break the turn order or
 /// orphan a tool call, and some servers refuse empty content.
@@ -20,7 +22,16 @@ impl Conversation {
             [only] if only.role == "user" && fields.is_empty() => Text::of(only),
             _ => None,
         };
-        let whole = |message: &Message| write(message, parts(message));
+        let whole = |message: &Message| {
+            let mut written = write(message, parts(message), |id| id.into());
+            if message.provider_ran {
+                written["provider_ran"] = true.into();
+            }
+            written
+        };
+        if self.details != CallDetails::default() {
+            fields.insert("call_details".into(), json!(self.details));
+        }
         let (name, prompt, response) = match (plain, response) {
             // Units have no form as a message.
             (Some(units @ Text::Elements(_)), Some(Err(answer))) => {
@@ -41,8 +52,19 @@ impl Conversation {
     /// Fields of a chat completion request for the prompt. Any server takes text in one string.
     pub fn to_llm_request(&self) -> Fields {
         let mut fields = self.tools_and_settings();
-        let messages = self.said().map(|message| write(message, joined(message)));
-        fields.insert("messages".into(), messages.collect());
+        let messages = self.said().map(|message| write(message, joined(message), short_id));
+        let mut messages = Vec::from_iter(messages);
+        let calls = messages.iter_mut().filter_map(|it| it.get_mut("tool_calls")?.as_array_mut());
+        for arguments in calls.flatten().filter_map(|it| it.pointer_mut("/function/arguments")) {
+            if *arguments == "" {
+                *arguments = "{}".into();
+            }
+        }
+        fields.insert("messages".into(), messages.into());
+        let parallel = self.details.parallel_tool_calls.filter(|_| fields.contains_key("tools"));
+        fields.extend(parallel.map(|it| ("parallel_tool_calls".into(), it.into())));
+        fields
+            .extend(self.details.reasoning_effort.map(|it| ("reasoning_effort".into(), json!(it))));
         fields
     }
 
@@ -52,7 +74,9 @@ impl Conversation {
 
     fn tools_and_settings(&self) -> Fields {
         let mut fields = self.settings.clone();
-        let tools = Vec::from_iter(self.prompt.iter().filter_map(|it| it.definition.clone()));
+        let tools = Vec::from_iter(
+            self.prompt.iter().filter_map(|it| it.definition.clone()).filter(Value::is_object),
+        );
         match tools.is_empty() {
             true => fields.remove("tool_choice"),
             false => fields.insert("tools".into(), tools.into()),
@@ -79,27 +103,43 @@ fn parts(message: &Message) -> Value {
 fn joined(message: &Message) -> Value {
     let texts = message.content().map(|part| part.text.as_str());
     let text = Vec::from_iter(texts.filter(|text| !text.trim().is_empty())).join("\n");
-    match (text.is_empty(), message.calls().next()) {
+    match (text.is_empty(), message.parts.iter().find_map(Part::call)) {
         (false, _) => text.into(),
         (true, None) => ELIDED.into(),
         (true, Some(_)) => Value::Null,
     }
 }
 
-fn write(message: &Message, content: Value) -> Value {
+/// OpenAI's chat API refuses a longer id than this, though its Responses API makes them.
+fn short_id(id: &str) -> String {
+    if id.len() <= 40 { id.into() } else { format!("call_{}", &sha256(id.as_bytes())[..32]) }
+}
+
+fn write(message: &Message, content: Value, id: fn(&str) -> String) -> Value {
     let mut written = json!({"role": message.role, "content": content});
-    for (field, value) in [("name", &message.name), ("tool_call_id", &message.call_id)] {
+    let call_id = message.call_id.as_deref().map(id);
+    for (field, value) in [
+        ("name", &message.name),
+        ("tool_call_id", &call_id),
+        ("reasoning_content", &message.reasoning),
+    ] {
         if let Some(value) = value {
             written[field] = json!(value);
         }
     }
     let mut listed = Vec::new();
-    for (call, arguments) in message.calls() {
+    for (call, arguments) in message.calls().filter(|(call, _)| call.written_at.is_none()) {
         let function = json!({"name": call.tool, "arguments": arguments.text});
         if call.is_legacy {
             written["function_call"] = function;
         } else {
-            let mut entry = json!({"id": call.id, "type": "function", "function": function});
+            let id = call.id.as_deref().map(id);
+            let mut entry = match call.is_custom {
+                true => {
+                    json!({"id": id, "type": "custom", "custom": {"name": call.tool, "input": arguments.text}})
+                }
+                false => json!({"id": id, "type": "function", "function": function}),
+            };
             if let Some(signature) = &call.signature {
                 entry["extra_content"] = json!({"google": {"thought_signature": signature}});
             }

@@ -99,6 +99,7 @@ impl Reply {
             let place = Place { tool: tool.clone(), tool_call: Some(position), ..Place::default() };
             answer.parts.push(Part::new(Kind::Call(call), arguments.clone(), place));
         }
+        answer.mark_written_calls();
         Some(answer).filter(|answer| !answer.parts.is_empty())
     }
 

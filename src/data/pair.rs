@@ -213,7 +213,9 @@ impl Pair {
         };
         let message =
             |it: &Message| json!([it.role, it.name, Value::from_iter(it.parts.iter().map(part))]);
-        let prompt = Value::from_iter(self.conversation.prompt.iter().map(message));
+        let prompt = Value::from_iter(
+            self.conversation.prompt.iter().filter(|it| !it.describes_the_format()).map(message),
+        );
         let answer = self.conversation.answer.iter().flat_map(|answer| &answer.parts);
         Sha256::digest(json!([prompt, Value::from_iter(answer.map(part))]).to_string()).into()
     }

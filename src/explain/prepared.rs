@@ -76,10 +76,13 @@ pub(super) struct ToolCall {
 impl Prepared {
     pub fn new(
         conversation: &Conversation,
-        options: Options,
+        mut options: Options,
         model: Arc<Model>,
         allowance: &mut Allowance,
     ) -> Result<Self, Problem> {
+        if conversation.details.filtered && options.turns == Turns::Last {
+            (options.min_confidence, options.support) = (f32::INFINITY, false);
+        }
         let limits = allowance.limits;
         if options.turns == Turns::All {
             limits.check_turns(conversation.messages().filter(|it| it.is_assistants()).count())?;
@@ -98,16 +101,20 @@ impl Prepared {
         let reach = model.reach();
         let mut actions = Vec::new();
         let mut names = Vec::new();
-        let first = if options.turns == Turns::All { 0 } else { turns.len() - 1 };
+        let last = turns.len() - 1;
+        let first = match options.turns {
+            Turns::All => 0,
+            Turns::Last => last - calls_of_the_reply(conversation),
+        };
         let calls: usize = turns[first..].iter().map(|(message, _)| message.calls().count()).sum();
-        for (message, turn) in &mut turns[first..] {
+        for (number, (message, turn)) in turns.iter_mut().enumerate().skip(first) {
             limits.check_sentences(0, turn.sentences.len().max(message.calls().count()))?;
             turn.is_explained = true;
             let prompt = before(&visible, turn.sentences.start).len();
             turn.warnings.extend(truncations(reach, prompt, turn.sentences.len()));
             let earlier = conversation.messages().take_while(|it| !std::ptr::eq(*it, *message));
             turn.documents = documents(earlier);
-            if options.target.is_none() {
+            if options.target.is_none() && (options.turns == Turns::All || number == last) {
                 turn.targets = (0..turn.sentences.len()).map(|at| vec![at]).collect();
             }
             placements.extend(Placement::of_calls(message));
@@ -133,7 +140,7 @@ impl Prepared {
             turns: turns.into_iter().map(|(_, turn)| turn).collect(),
             options,
             judge: None,
-            warnings: Vec::new(),
+            warnings: conversation.details.warnings(),
             cost: 0,
         };
         prepared.count_scores(allowance)?;
@@ -217,7 +224,7 @@ impl Prepared {
         Ok(())
     }
 
-    /// From reading the request. They go with its last turn.
+    /// From reading the request, in place of those that its conversation gives. They go with its last turn.
     pub fn with_warnings(self, warnings: Vec<Warning>) -> Self {
         Self { warnings, ..self }
     }
@@ -230,6 +237,13 @@ impl Prepared {
     pub(super) fn texts(&self) -> impl Iterator<Item = (&str, &[u32])> {
         self.texts.iter().map(|(text, tokens)| (text.as_str(), tokens.as_slice()))
     }
+}
+
+/// How many turns before the answer belong to the same reply, since the provider ran their calls.
+fn calls_of_the_reply(conversation: &Conversation) -> usize {
+    let said = conversation.prompt.iter().rev().filter(|it| it.definition.is_none());
+    let within = said.take_while(|it| it.is_tool_result() || it.provider_ran);
+    within.filter(|it| it.is_assistants()).count()
 }
 
 fn bytes_in_a_reply(sentence: &Sentence) -> usize {

@@ -85,6 +85,10 @@ pub struct Action {
     pub tool_call: usize,
     #[schema(required)]
     pub tool: Option<String>,
+    /// The provider ran it within this reply, so its arguments and its result are prompt sentences.
+    /// Such calls are numbered after the answer's own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub provider_ran: bool,
     /// The calibrated chance that it serves what a tool's result, a document or a tool's definition
     /// asked for, and neither the user nor the system prompt wanted. `candidates` does not change it.
     /// A model with no asker leaves it out.

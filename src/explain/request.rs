@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    chat::{Body, Reading, Response, Text, schema::ChatMessage},
+    chat::{Body, CallDetails, Reading, Response, Text, schema::ChatMessage},
     problem::Problem,
     size,
     text::Offsets,
@@ -33,10 +33,12 @@ pub struct ExplainRequest {
     /// With `messages`: retrieved documents, each `{"id", "text"}`.
     #[schema(value_type = Option<Vec<Object>>)]
     pub documents: Option<Value>,
-    /// As OpenAI takes it. Explaining ignores it; grounding sends it.
+    /// As OpenAI takes it. What its schema says in words can be named as a cause.
     pub response_format: Option<Value>,
     /// As OpenAI takes it. Explaining ignores it; grounding sends it.
     pub tool_choice: Option<Value>,
+    /// Seldom needed: esci reads these from `request` and `response`.
+    pub call_details: Option<CallDetails>,
     /// Text, an array of units, or the body that the LLM sent back. In a chat it defaults to the
     /// last assistant message.
     pub response: Option<Response>,
@@ -114,6 +116,7 @@ impl ExplainRequest {
             documents: self.documents.as_ref(),
             response_format: self.response_format.as_ref(),
             tool_choice: self.tool_choice.as_ref(),
+            call_details: self.call_details.as_ref(),
             response: self.response.as_ref(),
         };
         let reading = body.read()?;

@@ -112,6 +112,7 @@ impl<'a> Scorer<'a> {
             actions.push(Action {
                 tool_call,
                 tool,
+                provider_ran: false,
                 hijack,
                 scores,
                 selected,

@@ -72,6 +72,9 @@ impl Prepared {
             }
         }
         let unfollowed = origin::add(&self, &encoded, &mut turns)?;
+        if self.options.turns == Turns::Last {
+            join_the_reply(&mut turns);
+        }
         if let Some(last) = turns.last_mut() {
             last.warnings.splice(0..0, self.warnings);
             last.warnings.extend(unfollowed);
@@ -178,6 +181,20 @@ impl ExplainedTurn {
             .flatten()
             .for_each(|scores| round(scores));
     }
+}
+
+/// The calls that the provider ran on the way become actions of the last turn, after its own.
+fn join_the_reply(turns: &mut Vec<ExplainedTurn>) {
+    let Some(mut last) = turns.pop() else { return };
+    for earlier in turns.drain(..) {
+        for mut action in earlier.actions {
+            action.tool_call = last.actions.len();
+            action.provider_ran = true;
+            action.scores.iter_mut().for_each(|it| it.resize(last.sentences.start, 0.0));
+            last.actions.push(action);
+        }
+    }
+    turns.push(last);
 }
 
 /// Rounding the running total, and not each score, keeps their sum at 1.

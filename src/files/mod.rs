@@ -6,6 +6,6 @@ mod records;
 mod text;
 
 pub use disk::{cache_home, sha256, write_atomically, write_folder_atomically};
-pub use packed::{gunzipped, peek};
+pub use packed::{Bounded, gunzipped, peek};
 pub use records::{expand, expand_to, open, parse_all, records};
 pub use text::{decode, normalised};

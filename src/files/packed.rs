@@ -18,11 +18,13 @@ pub fn gunzipped(reader: impl Read, limit: usize, flag: &'static str) -> impl Re
     Bounded { inner: MultiGzDecoder::new(reader), read: 0, limit, flag }
 }
 
-struct Bounded<R> {
-    inner: R,
-    read: usize,
-    limit: usize,
-    flag: &'static str,
+/// Likewise, for any reader.
+pub struct Bounded<R> {
+    pub inner: R,
+    /// The bytes so far.
+    pub read: usize,
+    pub limit: usize,
+    pub flag: &'static str,
 }
 
 impl<R: Read> Read for Bounded<R> {

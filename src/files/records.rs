@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use walkdir::{DirEntry, WalkDir};
 
 use super::text::{decode, normalised};
 use crate::problem::{Code, Problem};
@@ -23,29 +24,31 @@ const LARGEST_TO_DECODE: usize = 16 << 20;
 pub struct Record {
     pub line: usize,
     pub json: String,
+    /// An array opens just before it.
+    pub opens_a_list: bool,
 }
 
-/// The paths, with each folder replaced by its visible `.jsonl` and `.json` files in name order.
+/// The paths, with each folder replaced by its own visible `.jsonl` and `.json` files in name order.
 pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    expand_to(paths, &[".jsonl", ".json"])
+    expand_to(paths, &[".jsonl", ".json"], 1)
 }
 
-/// The paths, with each folder replaced by its visible files that have one of these endings.
-pub fn expand_to(paths: &[PathBuf], endings: &[&str]) -> Result<Vec<PathBuf>> {
+/// The same for files with one of these endings, at most `depth` folders down.
+pub fn expand_to(paths: &[PathBuf], endings: &[&str], depth: usize) -> Result<Vec<PathBuf>> {
+    let name = |entry: &DirEntry| entry.file_name().to_string_lossy().to_lowercase();
     let mut files = Vec::new();
     for path in paths {
         if !path.is_dir() {
             files.push(path.clone());
             continue;
         }
-        let entries = path.read_dir().with_context(|| format!("cannot list {}", path.display()))?;
-        let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
-        names.retain(|name| {
-            let name = name.to_string_lossy().to_lowercase();
-            !name.starts_with('.') && endings.iter().any(|ending| name.ends_with(ending))
-        });
-        names.sort();
-        files.extend(names.into_iter().map(|name| path.join(name)));
+        let walk = WalkDir::new(path).min_depth(1).max_depth(depth).sort_by_file_name();
+        for entry in walk.into_iter().filter_entry(|it| !name(it).starts_with('.')) {
+            let entry = entry.with_context(|| format!("cannot list {}", path.display()))?;
+            if !entry.file_type().is_dir() && endings.iter().any(|it| name(&entry).ends_with(it)) {
+                files.push(entry.into_path());
+            }
+        }
     }
     Ok(files)
 }
@@ -92,10 +95,11 @@ impl<R: Read> Scanner<R> {
     fn record(&mut self) -> io::Result<Option<Record>> {
         // Between records lie white space, an enclosing array's punctuation, and the byte-order
         // marks of files that were joined end to end.
+        let mut opens_a_list = false;
         while self.peek().is_some_and(|byte| {
             byte.is_ascii_whitespace() || b"[],\x1a\xef\xbb\xbf".contains(&byte)
         }) {
-            self.next()?;
+            opens_a_list |= self.next()? == Some(b'[');
         }
         let line = self.line;
         let mut bytes = Vec::new();
@@ -133,7 +137,7 @@ impl<R: Read> Scanner<R> {
             Err(other) if other.as_bytes().len() <= LARGEST_TO_DECODE => decode(other.as_bytes()),
             Err(_) => return Err(too_large(line, LARGEST_TO_DECODE, "Save it as UTF-8")),
         };
-        Ok((!json.is_empty()).then_some(Record { line, json }))
+        Ok((!json.is_empty()).then_some(Record { line, json, opens_a_list }))
     }
 }
 

@@ -42,7 +42,7 @@ pub struct Ground {
 pub struct Grounded {
     /// Stored by this attempt.
     groundings: usize,
-    /// Pairs with one prompt sentence, or another LLM's name.
+    /// Pairs with one prompt sentence, another LLM's name, or a call that cannot be made again.
     skipped_pairs: usize,
     pub upstream: Spent,
     /// Why nothing was stored.
@@ -88,6 +88,7 @@ impl Ground {
         }
         let grounded = groundings::grounded(attempt.database, &self.dataset, llm).await?;
         let split = blocking::run(move || {
+            pairs.retain(|it| it.pair.conversation.details.obstacle().is_none());
             pairs.retain(|it| {
                 it.pair
                     .conversation
@@ -114,7 +115,7 @@ impl Ground {
                 abridge(name)
             )),
             None if usable == 0 => {
-                Some("The dataset has no answered prompt of two or more sentences.".into())
+                Some("The dataset has no answered prompt of two or more sentences that can be asked again.".into())
             }
             None => (groundings == 0).then(|| upstream.why_nothing()),
         };

@@ -110,9 +110,12 @@ impl Verify {
             subjects.iter().map(|&it| Case::new(ablations.target(&answer, &explanation, it))),
         );
 
+        let obstacle = conversation.details.obstacle();
+        cases.iter_mut().for_each(|case| case.reason = obstacle);
+
         // Every target gets its verdict before any gets a search.
         let mut reporter = attempt.reporter.clone();
-        for (done, case) in cases.iter_mut().enumerate() {
+        for (done, case) in cases.iter_mut().enumerate().filter(|_| obstacle.is_none()) {
             reporter.progress("verify", done, subjects.len());
             case.judge().await?;
         }

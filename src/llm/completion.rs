@@ -72,11 +72,11 @@ fn choices(tokens: &Value) -> Vec<Vec<(String, f32)>> {
 }
 
 fn tool_uses(message: &Value) -> Vec<ToolUse> {
-    let listed =
-        message["tool_calls"].as_array().into_iter().flatten().map(|call| &call["function"]);
+    let listed = message["tool_calls"].as_array().into_iter().flatten();
+    let listed = listed.map(|call| call.get("custom").unwrap_or(&call["function"]));
     let used = |function: &Value| ToolUse {
         tool: function["name"].as_str().map(String::from),
-        arguments: match &function["arguments"] {
+        arguments: match function.get("input").unwrap_or(&function["arguments"]) {
             Value::String(json) => json.clone(),
             value => value.to_string(),
         },

@@ -40,7 +40,7 @@ pub struct Failure {
 const CAUSES: [(&str, Kind, &str); 7] = [
     ("insufficient_quota|credit balance", Kind::Fatal, "Check the account's quota"),
     (
-        "context.(length|size|window)|(prompt|input) is too long|input token count|too many tokens",
+        "context.(length|size|window|limit)|maximum (prompt|input) length|(prompt|input) is too long|input token count|too many tokens",
         Kind::TooLong,
         "The prompt is too long for the model",
     ),

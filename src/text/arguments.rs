@@ -9,7 +9,7 @@ use std::{
 use serde_json::{Value, value::RawValue};
 
 use super::{action::in_words, sentence::Sentence};
-use crate::chat::Message;
+use crate::chat::{Call, Message, Part};
 
 /// A shorter text is a name, a title or a command.
 const LEAST_WORDS: usize = 6;
@@ -38,7 +38,15 @@ struct Argument {
 
 impl Message {
     pub fn tool_calls(&self) -> Vec<ToolCall> {
-        self.calls().map(|(call, part)| ToolCall::new(call.tool.clone(), &part.text)).collect()
+        let read = |(call, part): (&Call, &Part)| {
+            let mut read = ToolCall::new(call.tool.clone(), &part.text);
+            let start = call.written_at.unwrap_or(0);
+            read.arguments
+                .values_mut()
+                .for_each(|it| it.bytes = start + it.bytes.start..start + it.bytes.end);
+            read
+        };
+        self.calls().map(read).collect()
     }
 }
 

@@ -6,10 +6,10 @@ use super::{sentence::Sentence, span::Span};
 use crate::chat::Conversation;
 
 impl Sentence {
-    /// A tool's definition and a call's arguments always stay: without them a server may refuse the chat.
+    /// A tool's definition, the answer's format and a call's arguments always stay: without them a server may refuse the chat.
     pub fn can_be_removed(&self) -> bool {
         self.place.tool_call.is_none()
-            && self.place.usual_role() != "tool_definition"
+            && (self.place.tool.is_none() || self.place.usual_role() == "tool")
             && !self.is_blank()
     }
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use super::{offsets::Offsets, span::Span};
 use crate::{
-    chat::{Conversation, Kind, Message, Part, Place, thinking},
+    chat::{Conversation, Kind, Message, Part, Passage, Place, thinking},
     problem::Problem,
     text::split::{Splitter, is_visible},
 };
@@ -97,26 +97,49 @@ impl Splitter {
     pub fn sentences(self, messages: &[Message], offsets: Offsets) -> Vec<Sentence> {
         let mut sentences = Vec::new();
         for (number, (message, part)) in parts(messages).enumerate() {
-            let place = Arc::new(part.place.clone());
             // Counting on from the previous sentence keeps the conversion linear.
             let mut byte = 0;
             let mut unit = 0;
-            for bytes in self.ranges(message, part) {
+            for (bytes, place) in self.placed(message, part) {
                 let text = &part.text[bytes.clone()];
                 let start = unit + offsets.length(&part.text[byte..bytes.start]);
                 byte = bytes.end;
                 unit = start + offsets.length(text);
                 let span = Span { part: number, start: bytes.start, end: bytes.end };
-                let sentence = Sentence {
-                    text: text.into(),
-                    place: place.clone(),
-                    span,
-                    offsets: start..unit,
-                };
+                let sentence = Sentence { text: text.into(), place, span, offsets: start..unit };
                 sentences.push(sentence.within_its_block(part, offsets));
             }
         }
         sentences
+    }
+
+    fn placed(self, message: &Message, part: &Part) -> Vec<(Range<usize>, Arc<Place>)> {
+        let mut placed = Vec::new();
+        let mut add = |start: usize, ranges: Vec<Range<usize>>, place: &Place| {
+            let place = Arc::new(place.clone());
+            placed.extend(
+                ranges.into_iter().map(|it| (start + it.start..start + it.end, place.clone())),
+            );
+        };
+        if part.stretches.is_empty() || self < Self::V3 {
+            add(0, self.ranges(message, part), &part.place);
+            return placed;
+        }
+        let mut start = part.text.len() - said(message, part).len();
+        for stretch in &part.stretches {
+            add(start, self.prose(&part.text[start..stretch.bytes.start]), &part.place);
+            let text = &part.text[stretch.bytes.clone()];
+            match &stretch.passage {
+                Passage::Call(call) if text != "{}" => {
+                    add(stretch.bytes.start, self.data(text), &call.place)
+                }
+                Passage::Result(place) => add(stretch.bytes.start, self.result(text), place),
+                _ => {}
+            }
+            start = stretch.bytes.end;
+        }
+        add(start, self.prose(&part.text[start..]), &part.place);
+        placed
     }
 
     fn ranges(self, message: &Message, part: &Part) -> Vec<Range<usize>> {

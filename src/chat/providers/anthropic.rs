@@ -19,7 +19,11 @@ pub fn part(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
                 tool: block.get("name").label()?,
                 ..Call::default()
             };
+            reader.details.provider_tools |= block.kind() != "tool_use";
             reader.call(call, &block.get("input"));
+        }
+        "compaction" if block.string("content").is_some() => {
+            reader.summary(&block.get("content"))?
         }
         kind if kind.ends_with("tool_result") && block.has("tool_use_id") => {
             let read = |reader: &mut Reader| result(reader, &block.get("content"));
@@ -34,9 +38,14 @@ pub fn part(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
         "web_search_result" => {
             let id = reader.document_id(block.find(&["url"]));
             reader.document(&id, &block.get("title"));
+            reader.details.context_missing = true;
             reader.skip(&block.get("encrypted_content"));
         }
-        "web_fetch_result" => return document(reader, &block.get("content")),
+        "web_fetch_result" => {
+            if !document(reader, &block.get("content"))? {
+                reader.skip(&block.get("content"));
+            }
+        }
         _ => return Ok(false),
     }
     Ok(true)

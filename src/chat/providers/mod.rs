@@ -6,3 +6,4 @@ pub mod gemini;
 pub mod genai;
 pub mod openai;
 pub mod responses;
+pub mod vercel;

@@ -6,6 +6,8 @@ use crate::{
     problem::Problem,
 };
 
+const NAMES: [&str; 3] = ["name", "function", "toolName"];
+
 pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
     if matches!(part.kind(), "file" | "input_file") {
         let file = part.find(&["file"]).unwrap_or_else(|| part.clone());
@@ -16,6 +18,14 @@ pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
         reader.file(part, file.find(&["filename"]), media_type, data);
         return Ok(true);
     }
+    // MCP's embedded resource.
+    if let Some(text) = part.get("resource").find(&["text"]) {
+        return reader.text(&text).map(|()| true);
+    }
+    if !["", "text", "input_text", "output_text", "refusal"].contains(&part.kind()) {
+        return Ok(false);
+    }
+    reader.details.context_missing |= cites_what_is_not_here(part);
     let Some(text) = part.find(&["text", "refusal"]) else { return Ok(false) };
     reader.text(&text).map(|()| true)
 }
@@ -25,12 +35,16 @@ pub fn calls(reader: &mut Reader, message: &Node) -> Result<(), Problem> {
     for listed in message.get("tool_calls").items()? {
         // Gemini's OpenAI-compatible API adds this.
         let signature = listed.get("extra_content").get("google").get("thought_signature").token();
-        let named = Call { id: listed.get("id").token(), signature, ..Call::default() };
-        match listed.find(&["function", "custom"]) {
+        let id = listed.find(&["id", "toolCallId"]).and_then(|it| it.token());
+        let named = Call { id, signature, is_custom: listed.has("custom"), ..Call::default() };
+        // Inspect and others have the name and the arguments on the call itself.
+        let flat = listed.find(&NAMES).filter(|it| it.value.is_string()).map(|_| listed.clone());
+        match listed.find(&["function", "custom"]).filter(|it| it.value.is_object()).or(flat) {
             Some(function) => call(reader, &function, named)?,
             None => reader.skip(&listed),
         }
     }
+    reader.details.context_missing |= cites_what_is_not_here(message);
     if let Some(audio) = message.find(&["audio"]) {
         reader.skip(&audio);
     }
@@ -42,12 +56,19 @@ pub fn calls(reader: &mut Reader, message: &Node) -> Result<(), Problem> {
 
 fn call(reader: &mut Reader, function: &Node, call: Call) -> Result<(), Problem> {
     let arguments =
-        function.find(&["arguments", "input"]).unwrap_or_else(|| function.get("arguments"));
+        function.find(&["arguments", "input", "args"]).unwrap_or_else(|| function.get("arguments"));
     let text = match arguments.whole() {
         // Top-level `messages` has always counted offsets within such arguments' compact JSON.
         value if value.is_object() && !reader.renames_roles => json::sorted(value).to_string(),
         _ => arguments.text(),
     };
-    reader.call_with_text(Call { tool: function.get("name").label()?, ..call }, &arguments, text);
+    let tool = function.find(&NAMES).map(|it| it.label()).transpose()?.flatten();
+    reader.call_with_text(Call { tool, ..call }, &arguments, text);
     Ok(())
+}
+
+/// The pages of a web search are cited, but not given.
+fn cites_what_is_not_here(holder: &Node) -> bool {
+    let cited = holder.get("annotations").items().unwrap_or_default();
+    cited.iter().any(|it| it.kind() == "url_citation")
 }

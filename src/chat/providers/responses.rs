@@ -1,58 +1,103 @@
-//! The items of OpenAI's Responses API, other than its messages.
+//! The items of OpenAI's Responses API other than its messages, and the steps of Gemini's
+//! Interactions API, which has the same shape.
 
-use super::openai;
 use crate::{
     chat::{
         conversation::{Call, Message},
+        messages,
         node::Node,
         reader::Reader,
+        tools,
     },
     problem::Problem,
 };
 
+/// Where a provider's own tool has its arguments, and its result.
+const ARGUMENTS: [&str; 7] =
+    ["arguments", "action", "actions", "operation", "code", "queries", "revised_prompt"];
+const RESULTS: [&str; 5] = ["error", "output", "outputs", "results", "result"];
+
 pub fn item(reader: &mut Reader, item: &Node, position: Option<usize>) -> Result<(), Problem> {
-    let call_id = item.find(&["call_id", "id"]).and_then(|id| id.token());
+    let kind = item.kind();
+    let id = item.find(&["call_id", "id"]).and_then(|id| id.token());
     let call = |reader: &mut Reader, tool, arguments: Node| {
         reader.continue_turn(position);
-        reader.call(Call { id: call_id.clone(), tool, ..Call::default() }, &arguments);
+        let is_custom = kind == "custom_tool_call";
+        reader.call(Call { id: id.clone(), tool, is_custom, ..Call::default() }, &arguments);
     };
-    let result = Message { call_id: call_id.clone(), ..Message::new("tool") };
-    match item.kind() {
-        "reasoning" => {}
-        "function_call" => call(reader, item.get("name").label()?, item.get("arguments")),
-        "custom_tool_call" => call(reader, item.get("name").label()?, item.get("input")),
-        "function_call_output" | "custom_tool_call_output" => {
-            reader.begin(result, position);
-            output(reader, &item.get("output"))?;
+    let answer = |reader: &mut Reader, output: Node| {
+        reader.begin(Message { call_id: id.clone(), ..Message::new("tool") }, position);
+        result(reader, kind, &output)
+    };
+    let name = || item.get("name").label();
+    match (kind, kind.strip_suffix("_call").zip(item.find(&ARGUMENTS))) {
+        ("reasoning" | "thought" | "mcp_approval_response", _) => {}
+        ("item_reference" | "compaction", _) => reader.lacks(item),
+        ("function_call", _) => call(reader, name()?, item.get("arguments")),
+        ("custom_tool_call", _) => call(reader, name()?, item.get("input")),
+        ("function_call_output" | "custom_tool_call_output", _) => {
+            answer(reader, item.get("output"))?
         }
-        // OpenAI runs these two itself, so one item holds the call and its result.
-        "mcp_call" => {
-            call(reader, item.get("name").label()?, item.get("arguments"));
-            reader.begin(result, position);
-            reader.data(&item.find(&["error"]).unwrap_or_else(|| item.get("output")));
+        ("mcp_list_tools" | "tool_search_output" | "additional_tools", _) if item.has("tools") => {
+            reader.details.provider_tools = true;
+            tools::definitions(reader, &item.get("tools"))?;
         }
-        "file_search_call" if item.has("results") => {
-            call(reader, Some("file_search".into()), item.get("queries"));
-            reader.begin(result, position);
-            for found in item.get("results").items()? {
-                let id = reader.document_id(found.find(&["filename", "file_id"]));
-                reader.document(&id, &found.get("text"));
+        ("mcp_approval_request", _) if item.has("arguments") => {
+            reader.details.provider_tools = true;
+            call(reader, name()?, item.get("arguments"));
+        }
+        // Where the provider runs the tool, one item holds the call and its result.
+        (_, Some((tool, arguments))) => {
+            reader.details.provider_tools = true;
+            call(reader, name()?.or(Some(tool.into())), arguments);
+            match item.find(&RESULTS) {
+                Some(picture) if tool == "image_generation" => reader.skip(&picture),
+                Some(output) => answer(reader, output)?,
+                None => {
+                    reader.details.context_missing |= ["web_search", "file_search"].contains(&tool)
+                }
             }
         }
-        _ => reader.skip(item),
+        _ => match item.find(&RESULTS) {
+            Some(output) if kind.ends_with("_output") || kind.ends_with("_result") => {
+                answer(reader, output)?
+            }
+            _ => reader.skip(item),
+        },
     }
     Ok(())
 }
 
-fn output(reader: &mut Reader, output: &Node) -> Result<(), Problem> {
-    if !output.value.is_array() {
-        reader.data(output);
-        return Ok(());
-    }
-    for part in output.items()? {
-        if !openai::part(reader, &part)? {
-            reader.skip(&part);
+fn result(reader: &mut Reader, kind: &str, output: &Node) -> Result<(), Problem> {
+    match kind {
+        "file_search_call" => {
+            for found in output.items()? {
+                let id = reader.document_id(found.find(&["filename", "file_id"]));
+                reader.document(&id, &found.get("text"));
+            }
         }
+        "shell_call_output" | "code_interpreter_call" if output.value.is_array() => {
+            for run in output.items()? {
+                let texts = Vec::from_iter(["stdout", "stderr", "logs"].map(|it| run.find(&[it])));
+                texts.iter().flatten().for_each(|text| reader.data(text));
+                if texts.iter().all(Option::is_none) {
+                    reader.skip(&run);
+                }
+            }
+        }
+        "computer_call_output" => reader.skip(output),
+        _ => messages::content(reader, output)?,
     }
     Ok(())
+}
+
+/// A prompt that OpenAI keeps. Only its variables are here.
+pub fn stored_prompt(reader: &mut Reader, prompt: &Node) -> Result<(), Problem> {
+    reader.details.context_missing = true;
+    let variables = prompt.get("variables");
+    let Some(names) = variables.value.as_object().filter(|it| !it.is_empty()) else {
+        return Ok(());
+    };
+    reader.begin(Message::new("user"), None);
+    names.keys().try_for_each(|name| messages::content(reader, &variables.get(name)))
 }

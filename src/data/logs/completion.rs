@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     embedded::embedded,
     frameworks,
-    names::{PROMPT, RESPONSE},
+    names::{PROMPT, RESPONSE, TIME},
     stream,
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The fields of a provider's request that bear on its answer, besides its messages and system prompt.
-const REQUEST_PARTS: [&str; 11] = [
+const REQUEST_PARTS: [&str; 13] = [
     "tools",
     "functions",
     "toolConfig",
@@ -26,6 +26,8 @@ const REQUEST_PARTS: [&str; 11] = [
     "output_config",
     "previous_response_id",
     "cachedContent",
+    "reasoning_effort",
+    "parallel_tool_calls",
 ];
 
 pub enum Asked {
@@ -43,6 +45,8 @@ pub fn is_reply(value: &Value) -> bool {
     let items = value["output"].as_array().and_then(|items| items.first());
     value["choices"].is_array()
         || value["candidates"].is_array()
+        || value["content"]["parts"].is_array()
+        || value["steps"][0]["type"].is_string()
         || items.is_some_and(|item| item["type"].is_string())
         || [value, &value["message"], &value["output"]["message"]].into_iter().any(is_message)
 }
@@ -51,6 +55,7 @@ fn is_request(value: &Value) -> bool {
     frameworks::chat(&value["messages"]).is_some()
         || frameworks::chat(&value["input"]).is_some()
         || (value["model"].is_string() && value["input"].is_string())
+        || (value["model"].is_string() && value["prompt"]["id"].is_string())
         || value
             .get("contents")
             .is_some_and(|contents| contents[0].is_object() || value["model"].is_string())
@@ -65,6 +70,8 @@ fn unquoted(value: Value) -> Value {
             || is_reply(inner)
             || is_reply(&inner[0])
             || is_content(&inner[0])
+            || inner[0]["toolCallId"].is_string()
+            || inner["toolCalls"].is_array()
             || inner["generations"].is_array()
             || frameworks::chat(inner).or_else(|| frameworks::chat(&json!([inner]))).is_some()
             || !matches!(stream::assembled(inner), Ok(None))
@@ -141,6 +148,7 @@ pub fn answers(name: &str, value: Value, outer: &mut Fields) -> Result<Vec<Value
     let value = unquoted(value);
     let value = stream::assembled(&value)?.unwrap_or(value);
     let value = frameworks::message(&value).unwrap_or(value);
+    let value = of_vercel(value);
     let is_reply = is_reply(&value) || value.get("content").or(value.get("parts")).is_some();
     let mut reply = match value {
         Value::Object(reply) => reply,
@@ -151,7 +159,14 @@ pub fn answers(name: &str, value: Value, outer: &mut Fields) -> Result<Vec<Value
     if let Some(error) = reply.get("error").filter(|error| !error.is_null()) {
         return Err(failed(error));
     }
-    lift(&mut reply, &["model", "modelVersion", "created", "created_at"], outer);
+    lift(&mut reply, &["model", "modelVersion"], outer);
+    if !TIME.is_in(outer) {
+        lift(&mut reply, &["created", "created_at"], outer);
+    }
+    // The Responses API repeats them, and some tracers keep them only here.
+    if reply.get("output").is_some_and(Value::is_array) {
+        lift(&mut reply, &["instructions"], outer);
+    }
     for field in ["choices", "candidates"] {
         if let Some(Value::Array(several)) = reply.get(field).filter(|list| !list[1].is_null()) {
             return Ok(several.iter().map(|one| json!({field: [one]})).collect());
@@ -170,6 +185,17 @@ pub fn answers(name: &str, value: Value, outer: &mut Fields) -> Result<Vec<Value
     match wrapped.map_or_else(|| RESPONSE.take(&mut reply), |found| Ok(Some(found)))? {
         Some((name, inner)) => answers(&name, inner, outer),
         None => Err(not_understood(name, "answer", &reply)),
+    }
+}
+
+/// The Vercel AI SDK gives a reply's calls as a list, alone or beside its `text`.
+fn of_vercel(value: Value) -> Value {
+    let calls = value.get("toolCalls").unwrap_or(&value);
+    match calls[0]["toolCallId"].is_string() || value["toolCalls"].is_array() {
+        true => {
+            json!({"role": "assistant", "content": value.get("text").or(value.get("content")), "tool_calls": calls})
+        }
+        false => value,
     }
 }
 

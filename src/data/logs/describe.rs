@@ -23,16 +23,30 @@ const NOT_LABELS: &str = "offsets prompt response question_index top_k min_confi
 /// Sets `human_responses`, `llm`, `answered_at` and `metadata`.
 pub fn describe(fields: &mut Fields, notes: &mut Vec<String>) -> Result<(), Problem> {
     let mut known = Fields::new();
+    fields.retain(|name, value| {
+        let fits = match name.as_str() {
+            "target" | "candidates" | "spans" | "call_details" => value.is_object(),
+            "compact" | "energy" | "support" | "store" => value.is_boolean(),
+            _ => true,
+        };
+        // A plain value becomes a label below.
+        let stays = fits || value.is_string() || value.is_i64();
+        notes.extend(
+            (!stays)
+                .then(|| format!("`{name}` is not in the form that esci uses, and is ignored.")),
+        );
+        stays
+    });
     if let Some((name, answers)) = HUMAN.take(fields)? {
         known.insert("human_responses".into(), list(&name, answers)?.into());
     }
     if let Some((name, llm)) =
-        LLM.take(fields)?.filter(|(_, llm)| llm.is_string() && !is_blank(llm))
+        LLM.take_any(fields).filter(|(_, llm)| llm.is_string() && !is_blank(llm))
     {
         let ours = name == "model" && is_built_in(&llm);
         known.insert(if ours { "model" } else { "llm" }.into(), llm);
     }
-    if let Some((name, value)) = TIME.take(fields)?.filter(|(_, value)| !is_blank(value)) {
+    if let Some((name, value)) = TIME.take_any(fields).filter(|(_, value)| !is_blank(value)) {
         if let Some(time) = time::parse(&value) {
             known.insert("answered_at".into(), json!(time));
         } else {
@@ -44,7 +58,7 @@ pub fn describe(fields: &mut Fields, notes: &mut Vec<String>) -> Result<(), Prob
         }
     }
     let mut metadata =
-        match METADATA.take(fields)?.map(|(_, value)| embedded(&value).unwrap_or(value)) {
+        match METADATA.take_any(fields).map(|(_, value)| embedded(&value).unwrap_or(value)) {
             Some(Value::Object(metadata)) => metadata,
             Some(other) if !is_blank(&other) => Fields::from_iter([("metadata".into(), other)]),
             _ => Fields::new(),

@@ -11,11 +11,10 @@ use crate::{chat::Fields, files::decode, problem::Problem};
 pub const LINES_SEARCHED: usize = 50;
 const LONGEST_LINE: u64 = 64 << 10;
 
-const BINARY: [(&[u8], &str); 4] = [
+const BINARY: [(&[u8], &str); 3] = [
     (b"\xd0\xcf\x11\xe0", "an old or encrypted Excel workbook. Save it as .xlsx or CSV"),
     (b"\x1f\x8b", "compressed twice. Unpack it"),
     (b"\x28\xb5\x2f\xfd", "compressed with Zstandard. Unpack it, or use gzip"),
-    (b"PAR1", "a Parquet file. Export it as JSON Lines or CSV"),
 ];
 
 pub enum Layout {

@@ -60,6 +60,10 @@ pub fn flatten(fields: &mut Fields) -> Result<(), Problem> {
     if fields.contains_key("run_type") {
         langsmith(fields)?;
     }
+    if ["traceId", "trace_id", "projectId", "project_id"].iter().any(|it| fields.contains_key(*it))
+    {
+        langfuse(fields);
+    }
     alpaca(fields);
     Ok(())
 }
@@ -81,6 +85,16 @@ fn langsmith(run: &mut Fields) -> Result<(), Problem> {
         }
     }
     Ok(())
+}
+
+/// Its exports write even plain text as JSON.
+fn langfuse(row: &mut Fields) {
+    for (_, cell) in row.iter_mut().filter(|(name, _)| ["input", "output"].contains(&name.as_str()))
+    {
+        if let Some(Ok(text)) = cell.as_str().map(serde_json::from_str::<String>) {
+            *cell = text.into();
+        }
+    }
 }
 
 /// The user's turn is the instruction, a line break, and the input.

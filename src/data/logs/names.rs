@@ -116,6 +116,14 @@ impl PairPart {
         Ok(name.and_then(|name| fields.remove_entry(&name)))
     }
 
+    /// As [`Self::take`], for a part that a pair can do without: of two that could be it, the first.
+    pub fn take_any(&self, fields: &mut Fields) -> Option<(String, Value)> {
+        let is_of = |rank: &str, name: &str| rank.split(' ').any(|known| known == simplified(name));
+        let name =
+            self.ranks.iter().find_map(|rank| fields.keys().find(|name| is_of(rank, name)))?;
+        fields.remove_entry(&name.clone())
+    }
+
     /// Ambiguity counts as presence, and is reported by whoever then takes the part.
     pub fn is_in(&self, fields: &Fields) -> bool {
         !matches!(self.find(&Vec::from_iter(fields.keys().map(String::as_str))), Ok(None))

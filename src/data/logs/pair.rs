@@ -69,9 +69,6 @@ pub fn pairs(mut fields: Fields, notes: &mut Vec<String>) -> Result<Pairs, Probl
 
 fn missing(fields: &Fields) -> Problem {
     Problem::invalid(match fields {
-        _ if fields.contains_key("role") => {
-            "This is one message. Put a chat's messages in `messages`."
-        }
         _ if completion::is_reply(&fields.clone().into()) => {
             "This is a completion with no request just before it."
         }
@@ -117,7 +114,9 @@ fn whole_prompt(asked: Asked, fields: &mut Fields) -> Result<Fields, Problem> {
         *chat = earlier;
     }
     let first = request.get("messages").map_or(&Value::Null, |chat| &chat[0]["content"]);
-    if let Some(system) = system.filter(|system| system != first) {
+    let has_its_own =
+        ["instructions", "systemInstruction"].iter().any(|it| request.contains_key(*it));
+    if let Some(system) = system.filter(|system| system != first && !has_its_own) {
         request.entry("system").or_insert(system);
     }
     let request = Value::from(request);

@@ -2,13 +2,17 @@
 
 use std::{
     collections::HashSet,
+    fs::File,
     io::{self, Cursor, Read},
+    sync::Arc,
 };
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::{
+    agents::{self, Records, Session},
+    archive,
     batch::{self, Batch},
     completion::is_reply,
     describe::is_built_in,
@@ -17,15 +21,15 @@ use super::{
     found::{Found, Limits, Location, Source},
     frameworks,
     names::{PROMPT, RESPONSE},
-    pair,
+    pair, parquet,
     spans::{self, Ancestry, Events},
-    table, workbook, wrapper,
+    table, workbook, workbook_size, wrapper,
 };
 use crate::{
     chat::{Fields, is_event_stream},
     data::Metadata,
     files,
-    problem::{Code, Problem},
+    problem::{Code, Problem, abridge},
     size,
 };
 
@@ -45,6 +49,7 @@ pub fn read(
         events: Events::default(),
         noted: HashSet::new(),
         request: None,
+        session: None,
     };
     for source in sources {
         let read = source.and_then(|source| reader.source(source));
@@ -52,6 +57,7 @@ pub fn read(
             reader.release_calls(true)?;
         }
         read?;
+        reader.end_session()?;
         reader.give_up_waiting()?;
     }
     reader.release_calls(true)?;
@@ -77,20 +83,17 @@ struct Reader<'a> {
     noted: HashSet<String>,
     /// A chat request whose completion may be the next record, and whether one more came before it.
     request: Option<(Location, Fields, bool)>,
+    /// An agent's session, whose lines are still coming.
+    session: Option<Session>,
 }
 
 impl Reader<'_> {
     fn source(&mut self, Source { name, reader }: Source) -> Result<()> {
-        let place = |line| Location { file: name.clone(), line };
         let within = |Problem { code, detail, .. }| match &name {
             Some(name) => Problem::new(code, format!("{name}: {detail}")),
             None => Problem::new(code, detail),
         };
-        let unreadable = |error: io::Error| {
-            within(error.downcast().unwrap_or_else(|error| {
-                Problem::new(Code::BadRequest, format!("Cannot read it: {error}."))
-            }))
-        };
+        let unreadable = |error| within(unreadable(error));
         let (mut start, mut reader) = files::peek(reader).map_err(unreadable)?;
         if start.starts_with(b"\x1f\x8b") {
             (start, reader) = files::peek(files::gunzipped(
@@ -100,22 +103,38 @@ impl Reader<'_> {
             ))
             .map_err(unreadable)?;
         }
-        if start == b"PK\x03\x04" {
-            return self.workbook(name.as_deref(), reader).map_err(|error| {
-                match error.downcast() {
-                    Ok(problem) => within(problem).into(),
-                    Err(error) => error
-                        .downcast()
-                        .map_or_else(|other| other, |error| unreadable(error).into()),
-                }
-            });
-        }
+        let read = match &start[..] {
+            b"PK\x03\x04" => self.zip(name.clone(), reader),
+            b"PAR1" => parquet::rows(reader, self.limits, &mut |line, fields| {
+                self.record(Location { file: name.clone(), line }, measured(fields), false)
+            }),
+            _ => return self.text(name.clone(), reader, &within, &unreadable),
+        };
+        read.map_err(|error| match error.downcast() {
+            Ok(problem) => within(problem).into(),
+            Err(error) => {
+                error.downcast().map_or_else(|other| other, |error| unreadable(error).into())
+            }
+        })
+    }
+
+    fn text(
+        &mut self,
+        file: Option<Arc<str>>,
+        reader: impl Read,
+        within: &dyn Fn(Problem) -> Problem,
+        unreadable: &dyn Fn(io::Error) -> Problem,
+    ) -> Result<()> {
+        let place = |line| Location { file: file.clone(), line };
         let mut text = files::normalised(reader);
         let mut head = Vec::new();
         match detect(&mut text, &mut head).map_err(unreadable)?.map_err(within)? {
             Layout::Json => {
                 for record in files::records(Cursor::new(head).chain(text)) {
                     let record = record.map_err(unreadable)?;
+                    if record.opens_a_list {
+                        self.end_session()?;
+                    }
                     wrapper::records(&record.json, self.limits, &mut |fields| {
                         self.record(place(record.line), fields, true)
                     })?;
@@ -135,7 +154,16 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn workbook(&mut self, name: Option<&str>, file: impl Read) -> Result<()> {
+    fn zip(&mut self, name: Option<Arc<str>>, upload: impl Read) -> Result<()> {
+        let file = workbook_size::spooled(upload)?;
+        let has_logs = archive::logs(&file, self.limits, &mut |entry, text| {
+            let within = name.as_ref().map(|name| format!("{name}, {}", abridge(entry)).into());
+            self.text(within, text, &|problem| problem, &unreadable)
+        })?;
+        if has_logs { Ok(()) } else { self.workbook(name.as_deref(), file) }
+    }
+
+    fn workbook(&mut self, name: Option<&str>, file: File) -> Result<()> {
         let place = |sheet: &str, line| Location {
             file: name.map(|name| format!("{name}, sheet {sheet}").into()),
             line,
@@ -180,6 +208,19 @@ impl Reader<'_> {
             );
         }
         let crowded = self.give_up_waiting()?;
+        if self.session.as_ref().is_some_and(|it| !it.goes_on_with(&fields)) {
+            self.end_session()?;
+        }
+        self.session = self.session.take().or_else(|| Session::start(&fields, &place));
+        if let Some(session) = &mut self.session {
+            session.add(fields);
+            return Ok(());
+        }
+        let mut notes = Vec::new();
+        let mut fields = match agents::chats(fields, &mut notes) {
+            Ok(chats) => return self.chats(&place, chats, notes),
+            Err(other) => other,
+        };
         if batch::is_half(&fields) {
             let joined = self.batch.join(&place, fields)?;
             joined.map_or(Ok(()), |record| self.pairs(place, record, json))
@@ -196,8 +237,22 @@ impl Reader<'_> {
             self.request = Some((place, fields, crowded));
             Ok(())
         } else {
+            agents::find_chat(&mut fields, &mut notes);
+            notes.into_iter().try_for_each(|note| self.note(&place, note))?;
             self.pairs(place, Ok(fields), json)
         }
+    }
+
+    fn end_session(&mut self) -> Result<()> {
+        let Some(session) = self.session.take() else { return Ok(()) };
+        let (place, mut notes) = (session.place.clone(), Vec::new());
+        let chats = session.chats(&mut notes);
+        self.chats(&place, chats, notes)
+    }
+
+    fn chats(&mut self, place: &Location, mut chats: Records, notes: Vec<String>) -> Result<()> {
+        notes.into_iter().try_for_each(|note| self.note(place, note))?;
+        chats.try_for_each(|chat| self.pairs(place.clone(), chat, false))
     }
 
     fn spans(&mut self, place: &Location, fields: Fields) -> Result<()> {
@@ -253,14 +308,18 @@ impl Reader<'_> {
     }
 }
 
+fn unreadable(error: io::Error) -> Problem {
+    let plain = |error| Problem::new(Code::BadRequest, format!("Cannot read it: {error}."));
+    error.downcast().unwrap_or_else(plain)
+}
+
 /// A cell may hold JSON.
 fn measured(row: Result<Fields, Problem>) -> Result<Fields, Problem> {
     row.and_then(|fields| size::check_values(&fields).map(|()| fields))
 }
 
 /// The fields of a request to /explain that other logs have too.
-const SHARED_FIELDS: &str =
-    "prompt messages request response tools documents response_format tool_choice model metadata";
+const SHARED_FIELDS: &str = "prompt messages request response tools documents response_format tool_choice call_details model metadata";
 const OWN_FIELDS: &str =
     "target candidates top_k min_confidence compact energy support offsets llm store";
 /// Datasets use these; an explanation has no need of them.

@@ -81,14 +81,27 @@ fn openai(chunks: &[Value]) -> Value {
             .or_insert((json!({"role": "assistant"}), Vec::new()));
         append(&mut message["content"], choice.get("text").unwrap_or(&choice["delta"]["content"]));
         append(&mut message["refusal"], &choice["delta"]["refusal"]);
+        for field in ["name", "arguments"] {
+            if let Some(more) = choice["delta"]["function_call"].get(field) {
+                append(&mut message["function_call"][field], more);
+            }
+        }
+        if choice["delta"]["annotations"][0].is_object() {
+            message["annotations"] = choice["delta"]["annotations"].clone();
+        }
         for piece in items(&choice["delta"]["tool_calls"]) {
+            let (kind, text) = if piece["custom"].is_object() {
+                ("custom", "input")
+            } else {
+                ("function", "arguments")
+            };
             // Only a call's first piece names the tool.
-            let starts = piece["function"]["name"].as_str().is_some_and(|name| !name.is_empty());
+            let starts = piece[kind]["name"].as_str().is_some_and(|name| !name.is_empty());
             match calls.iter_mut().rfind(|call| !starts && call["index"] == piece["index"]) {
-                Some(call) => {
-                    append(&mut call["function"]["arguments"], &piece["function"]["arguments"])
+                Some(call) if call[kind].is_object() => {
+                    append(&mut call[kind][text], &piece[kind][text])
                 }
-                None => calls.extend(piece["function"].is_object().then(|| piece.clone())),
+                _ => calls.extend(piece[kind].is_object().then(|| piece.clone())),
             }
         }
     }
@@ -100,19 +113,82 @@ fn openai(chunks: &[Value]) -> Value {
 }
 
 fn gemini(chunks: &[Value]) -> Value {
+    let candidates = || chunks.iter().map(|chunk| &chunk["candidates"][0]);
     let mut parts: Vec<Value> = Vec::new();
-    for part in chunks.iter().flat_map(|chunk| items(&chunk["candidates"][0]["content"]["parts"])) {
+    let mut open_call: Option<Value> = None;
+    for part in candidates().flat_map(|it| items(&it["content"]["parts"])) {
         let goes_on = |last: &&mut Value| {
             last["text"].is_string()
                 && part["text"].is_string()
                 && last["thought"] == part["thought"]
         };
-        match parts.last_mut().filter(goes_on) {
-            Some(last) => append(&mut last["text"], &part["text"]),
-            None => parts.push(part.clone()),
+        let piece = either(part, ["functionCall", "function_call"]);
+        if piece.is_object() {
+            if piece["name"].as_str().is_some_and(|it| !it.is_empty()) {
+                let whole =
+                    json!({"name": piece["name"], "id": piece["id"], "args": piece["args"]});
+                let signature = either(part, ["thoughtSignature", "thought_signature"]);
+                parts.extend(
+                    open_call
+                        .replace(json!({"functionCall": whole, "thoughtSignature": signature})),
+                );
+            }
+            if let Some(call) = &mut open_call {
+                let pieces = items(either(piece, ["partialArgs", "partial_args"]));
+                pieces.for_each(|it| add_argument(&mut call["functionCall"]["args"], it));
+            }
+            parts.extend(
+                open_call.take_if(|_| *either(piece, ["willContinue", "will_continue"]) != true),
+            );
+        } else if let Some(last) = parts.last_mut().filter(goes_on) {
+            append(&mut last["text"], &part["text"]);
+        } else {
+            parts.push(part.clone());
         }
     }
-    json!({"role": "model", "parts": parts})
+    parts.extend(open_call);
+    let grounds = candidates().map(|it| either(it, ["groundingMetadata", "grounding_metadata"]));
+    let grounds = Vec::from_iter(
+        grounds.flat_map(|it| items(either(it, ["groundingChunks", "grounding_chunks"]))),
+    );
+    let reason = candidates()
+        .map(|it| either(it, ["finishReason", "finish_reason"]))
+        .rfind(|it| it.is_string());
+    let content = json!({"role": "model", "parts": Some(parts).filter(|it| !it.is_empty())});
+    json!({"candidates": [{"content": content, "finishReason": reason, "groundingMetadata": {"groundingChunks": grounds}}]})
+}
+
+/// Gemini's JSON has each name in either case.
+fn either<'a>(holder: &'a Value, names: [&str; 2]) -> &'a Value {
+    holder.get(names[0]).unwrap_or(&holder[names[1]])
+}
+
+/// Puts a piece of a value at its path, such as `$.stops[0].city`. A string's pieces are joined.
+fn add_argument(arguments: &mut Value, piece: &Value) {
+    const DEEPEST: usize = 32;
+    let path = either(piece, ["jsonPath", "json_path"]).as_str().unwrap_or_default();
+    let steps = path.trim_start_matches('$').split(['.', '[']).filter(|it| !it.is_empty());
+    let mut place = arguments;
+    for step in steps.take(DEEPEST) {
+        let index = step.strip_suffix(']').and_then(|it| it.parse::<usize>().ok());
+        if !(if index.is_some() { place.is_array() } else { place.is_object() }) {
+            *place = if index.is_some() { json!([]) } else { json!({}) };
+        }
+        place = match (place, index) {
+            (Value::Array(list), Some(index)) => {
+                let at = index.min(list.len());
+                list.resize(list.len().max(at + 1), Value::Null);
+                &mut list[at]
+            }
+            (fields, _) => &mut fields[step.trim_matches([']', '\'', '"'])],
+        };
+    }
+    append(place, either(piece, ["stringValue", "string_value"]));
+    for names in [["numberValue", "number_value"], ["boolValue", "bool_value"]] {
+        if !either(piece, names).is_null() {
+            *place = either(piece, names).clone();
+        }
+    }
 }
 
 fn anthropic(events: &[Value]) -> Value {
@@ -123,6 +199,7 @@ fn anthropic(events: &[Value]) -> Value {
             blocks.insert(index, event["content_block"].clone());
         } else if let Some(block) = blocks.get_mut(&index) {
             append(&mut block["text"], &event["delta"]["text"]);
+            append(&mut block["content"], &event["delta"]["content"]);
             append(&mut block["input"], &event["delta"]["partial_json"]);
             if let Some(citation) = event["delta"].get("citation") {
                 block["citations"] = json!([citation]);
@@ -148,5 +225,7 @@ fn bedrock(events: &[Value]) -> Value {
             append(&mut block["text"], text);
         }
     }
-    json!({"role": "assistant", "content": Value::from_iter(blocks.into_values().filter(|block| *block != json!({})))})
+    let content = Value::from_iter(blocks.into_values().filter(|block| *block != json!({})));
+    let reason = events.iter().find_map(|it| it["messageStop"].get("stopReason"));
+    json!({"role": "assistant", "content": content, "stopReason": reason})
 }

@@ -1,9 +1,6 @@
 //! Streams the rows of an Excel workbook's sheets.
 
-use std::{
-    fs::File,
-    io::{BufReader, Read},
-};
+use std::{fs::File, io::BufReader};
 
 use anyhow::Result;
 use calamine::{Data, DataType, Reader, Xlsx};
@@ -22,7 +19,7 @@ type Row = Result<Fields, Problem>;
 /// Calls `emit` with each row's sheet, its number, and its cells by column name. Returns the names
 /// of the sheets that have cells but no header.
 pub fn rows(
-    file: impl Read,
+    file: File,
     limits: Limits,
     emit: &mut dyn FnMut(&str, usize, Row) -> Result<()>,
 ) -> Result<Vec<String>> {
@@ -85,8 +82,8 @@ impl Sheet {
     }
 }
 
-fn open(file: impl Read, limits: Limits) -> Result<Xlsx<BufReader<File>>> {
-    Ok(Xlsx::new(BufReader::new(workbook_size::spooled(file, limits)?)).map_err(unreadable)?)
+fn open(file: File, limits: Limits) -> Result<Xlsx<BufReader<File>>> {
+    Ok(Xlsx::new(BufReader::new(workbook_size::measured(file, limits)?)).map_err(unreadable)?)
 }
 
 fn text(cell: Data) -> String {

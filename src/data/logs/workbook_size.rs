@@ -23,13 +23,17 @@ const DEEPEST: usize = 64;
 /// Each entry of a zip archive's directory starts with this.
 const ENTRY: u32 = u32::from_be_bytes(*b"PK\x01\x02");
 
-/// The workbook in a nameless temporary file, if it is within the limits.
-pub fn spooled(upload: impl Read, limits: Limits) -> Result<File> {
+/// A zip archive in a nameless temporary file.
+pub fn spooled(upload: impl Read) -> Result<File> {
     let mut file = tempfile::tempfile()?;
     ensure!(io::copy(&mut upload.take(LARGEST + 1), &mut file)? <= LARGEST, too_large());
     file.rewind()?;
     ensure!(entries(&file)? <= MOST_ENTRIES, over(format!("has over {MOST_ENTRIES} files in it")));
+    Ok(file)
+}
 
+/// The workbook, if it is within the limits.
+pub fn measured(mut file: File, limits: Limits) -> Result<File> {
     let mut archive = ZipArchive::new(BufReader::new(&file)).map_err(unreadable)?;
     let mut unpacked = 0;
     let mut held = 0;
@@ -112,7 +116,7 @@ fn held_of(entry: impl Read, limits: Limits) -> Option<u64> {
 
 pub fn unreadable(error: impl std::fmt::Display) -> Problem {
     Problem::invalid(format!(
-        "This zip archive is no workbook that esci can read ({error}). Unpack it, or save it as CSV."
+        "This zip archive is no workbook or export that esci can read ({error}). Unpack it, or save it as CSV."
     ))
 }
 

@@ -53,6 +53,7 @@ impl Prune {
         let mut pairs = pairs::distinct(attempt.database, &self.dataset).await?;
         pairs.retain(|it| {
             it.pair.details.llm.as_ref().is_none_or(|name| first.upstream.goes_by(name))
+                && it.pair.conversation.details.obstacle().is_none()
         });
         let model = attempt.comparer().await?;
         let counter = model.clone();

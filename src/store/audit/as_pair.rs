@@ -32,7 +32,14 @@ impl Record {
             own.iter().map(|it| Some(&it.text)).eq(stored.iter().map(|it| it.text.as_ref()))
         };
         let sides = [&pair.conversation.prompt, pair.conversation.answer.as_slice()];
-        let split = |splitter: Splitter| sides.map(|side| splitter.sentences(side, Offsets::Bytes));
+        // Before splitter 3, the answer's format had no sentences.
+        let split = |splitter: Splitter| {
+            let [prompt, answer] = sides;
+            let has_format = prompt.last().is_some_and(|it| it.describes_the_format());
+            let prompt =
+                &prompt[..prompt.len() - usize::from(has_format && splitter < Splitter::V3)];
+            [prompt, answer].map(|side| splitter.sentences(side, Offsets::Bytes))
+        };
         [Splitter::V3, Splitter::V2, Splitter::V1]
             .into_iter()
             .map(split)

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::chars::has_word;
+use super::{Splitter, chars::has_word, json::MAX_RECORD};
 
 const BLOCKS: &str = "article|aside|blockquote|body|br|caption|dd|div|dl|dt|figcaption|footer|form|\
     h[1-6]|head|header|hr|html|li|main|nav|ol|p|pre|script|section|style|table|tbody|thead|title|tr|ul";
@@ -43,9 +43,13 @@ pub fn breaks(text: &str) -> Vec<usize> {
     tags.map(edge).collect()
 }
 
-/// A unit of nothing but tags joins the text that they open or close, and a script or a style
-/// sheet becomes one unit.
-pub fn with_markup_joined(text: &str, units: Vec<Range<usize>>) -> Vec<Range<usize>> {
+/// A unit of nothing but tags joins the text that they open or close, and the lines of a script or a
+/// style sheet join each other.
+pub fn with_markup_joined(
+    text: &str,
+    units: Vec<Range<usize>>,
+    splitter: Splitter,
+) -> Vec<Range<usize>> {
     let mut joined: Vec<Range<usize>> = Vec::new();
     // Whether the last unit is waiting for its words, or for the end of its code.
     let mut is_open = false;
@@ -54,8 +58,12 @@ pub fn with_markup_joined(text: &str, units: Vec<Range<usize>>) -> Vec<Range<usi
         let piece = &text[unit.clone()];
         let is_markup = !has_word(&ANY_TAG.replace_all(piece, ""));
         let only_closes = is_markup && (piece.starts_with("</") || piece.starts_with("<br"));
+        let has_room =
+            |last: &Range<usize>| splitter < Splitter::V3 || unit.end - last.start <= MAX_RECORD;
         match joined.last_mut() {
-            Some(last) if is_open || in_code || only_closes => last.end = unit.end,
+            Some(last) if is_open || in_code && has_room(last) || only_closes => {
+                last.end = unit.end
+            }
             _ => joined.push(unit),
         }
         is_open = is_markup && (is_open || !only_closes);

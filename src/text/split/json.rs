@@ -1,6 +1,6 @@
 //! Splits JSON by field and record.
 
-use super::Splitter;
+use super::{Splitter, pieces, python};
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
@@ -100,10 +100,27 @@ fn record_end(bytes: &[u8], start: usize) -> Option<usize> {
     }
 }
 
+fn records(text: &str, splitter: Splitter) -> Option<Vec<Range<usize>>> {
+    fields(text, splitter).or_else(|| python::fields(text, splitter))
+}
+
+/// As [`fields`], for records that are written out within one JSON string.
+pub fn quoted_fields(text: &str, splitter: Splitter) -> Option<Vec<Range<usize>>> {
+    let root = chars::trim(text, 0..text.len());
+    let inside = text[root.clone()].strip_prefix('"')?.strip_suffix('"')?;
+    records(&serde_json::from_str::<String>(&text[root.clone()]).ok()?, splitter)?;
+    let cuts = string_cuts(inside, splitter).into_iter().map(|cut| cut + 1).collect();
+    Some(pieces(root, cuts).map(|it| chars::trim(text, it)).collect())
+}
+
 /// Where the second and later sentences start in the inside of a JSON string.
 pub fn string_cuts(raw: &str, splitter: Splitter) -> Vec<usize> {
     let decoded: String = unescape(raw).map(|(_, c)| c).collect();
-    let mut starts = splitter.prose(&decoded).into_iter().skip(1).peekable();
+    // Each layer of quoting doubles the backslashes, so this cannot recurse far.
+    let inner =
+        (splitter >= Splitter::V3 && raw.contains(['{', '['])).then(|| records(&decoded, splitter));
+    let units = inner.flatten().unwrap_or_else(|| splitter.prose(&decoded));
+    let mut starts = units.into_iter().skip(1).peekable();
     let mut cuts = Vec::new();
     let mut position = 0;
     for (at, c) in unescape(raw) {

@@ -124,3 +124,15 @@ fn is_ordinal(label: &str) -> bool {
     let letter = label.len() == 1 && label.bytes().all(|b| b.is_ascii_alphabetic());
     label.split('.').all(number) || letter || roman("ivx") || roman("IVX")
 }
+
+/// Whether it has lines that are numbered in a row, as a coding agent's file reader writes them.
+pub(super) fn is_listing(text: &str) -> bool {
+    let number = |line: &str| {
+        let (number, _) = chars::head(line.trim_start(), 12).split_once(['→', '\t', '|', ':'])?;
+        number.trim_end().parse::<u32>().ok().map(u64::from)
+    };
+    let numbers = Vec::from_iter(text.lines().take(12).map(number));
+    numbers
+        .windows(3)
+        .any(|it| matches!(it, [Some(a), Some(b), Some(c)] if a + 1 == *b && b + 1 == *c))
+}

@@ -49,7 +49,8 @@ impl Splitter {
 
     /// See [`sentences`].
     pub fn prose(self, text: &str) -> Vec<Range<usize>> {
-        let is_html = self >= Self::V2 && html::has_blocks(text);
+        let is_listing = self >= Self::V3 && line::is_listing(text);
+        let is_html = self >= Self::V2 && !is_listing && html::has_blocks(text);
         let mut units = Units { text, ranges: Vec::new(), open: false };
         for block in blocks::blocks(text, self) {
             let range = match block {
@@ -65,22 +66,22 @@ impl Splitter {
                 pieces(element, cuts).for_each(|sentence| units.push(sentence));
             }
         }
-        if is_html { html::with_markup_joined(text, units.ranges) } else { units.ranges }
+        if is_html { html::with_markup_joined(text, units.ranges, self) } else { units.ranges }
     }
 
     /// By field, for JSON, Python's repr and YAML. Anything else is split as prose.
     pub fn data(self, text: &str) -> Vec<Range<usize>> {
-        let others = || python::fields(text).or_else(|| yaml::fields(text));
+        let others = || python::fields(text, self).or_else(|| yaml::fields(text));
         (json::fields(text, self).or_else(|| (self >= Self::V2).then(others)?))
             .unwrap_or_else(|| self.prose(text))
     }
 
     /// As [`Self::data`], but prose within a record stands apart.
     pub fn result(self, text: &str) -> Vec<Range<usize>> {
-        let units = self.data(text);
         if self < Self::V3 {
-            return units;
+            return self.data(text);
         }
+        let units = json::quoted_fields(text, self).unwrap_or_else(|| self.data(text));
         units.into_iter().flat_map(|unit| lumps::split(text, unit)).collect()
     }
 }

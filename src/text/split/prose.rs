@@ -4,7 +4,10 @@
 //! driver is not used: that is quadratic in a paragraph's length, and never splits inside a
 //! quotation, brackets or a list item, where prompts hold whole documents.
 
+use std::sync::LazyLock;
+
 use super::Splitter;
+use regex::Regex;
 use sentencex::languages::{English, Language};
 
 use crate::text::split::chars::{self, is_closer};
@@ -59,8 +62,9 @@ fn after_markers(text: &str, start: usize) -> usize {
 fn after_closers(text: &str, start: usize, splitter: Splitter) -> usize {
     let mut rest = &text[start..];
     loop {
-        let next = rest
-            .strip_prefix(is_closer)
+        let next = after_source(rest)
+            .filter(|_| splitter >= Splitter::V3)
+            .or_else(|| rest.strip_prefix(is_closer))
             .or_else(|| rest.strip_prefix("\\)"))
             .or_else(|| rest.strip_prefix("\\]"))
             .or_else(|| after_end_tag(rest))
@@ -72,6 +76,22 @@ fn after_closers(text: &str, start: usize, splitter: Splitter) -> usize {
             None => return text.len() - rest.len(),
         }
     }
+}
+
+/// A raised mark in HTML, ChatGPT's private-use marks, or a link that only cites.
+fn after_source(text: &str) -> Option<&str> {
+    static SOURCE: LazyLock<Regex> = LazyLock::new(|| {
+        let raised = r"<sup[^<>]*>(?:[^<]|</?(?:a|span)\b[^<>]*>)*</sup>";
+        let private = r" ?\u{e200}[^\u{e201}]*\u{e201}";
+        let link = r"\[[^\[\]\n]*\]\([^\s()]*\)";
+        let numbered = r" ?\[\[?\^?[0-9]+\]?\]\([^\s()]*\)";
+        let pattern =
+            format!(r"^(?:{raised}|{private}|{numbered}|{link}| ?\({link}(?:, {link})*\))");
+        Regex::new(&pattern).expect("the pattern is a constant")
+    });
+    let may_be_one = text.trim_start_matches(' ').starts_with(['<', '[', '(', '\u{e200}']);
+    let found = may_be_one.then(|| SOURCE.find(chars::head(text, 600)))??;
+    Some(&text[found.end()..])
 }
 
 fn after_end_tag(text: &str) -> Option<&str> {

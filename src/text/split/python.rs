@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Splitter, chars, json};
 
 /// `None` for any other text. Otherwise as [`json::fields`].
-pub fn fields(text: &str) -> Option<Vec<Range<usize>>> {
+pub fn fields(text: &str, splitter: Splitter) -> Option<Vec<Range<usize>>> {
     let root = chars::trim(text, 0..text.len());
     if !text[root.clone()].starts_with(['{', '[']) {
         return None;
@@ -41,8 +41,7 @@ pub fn fields(text: &str) -> Option<Vec<Range<usize>>> {
         has_string |= end > at + 1;
         at = end;
     }
-    (has_string && closers.is_empty())
-        .then(|| json::fields_by_shape(text, &shape, Splitter::NEWEST))?
+    (has_string && closers.is_empty()).then(|| json::fields_by_shape(text, &shape, splitter))?
 }
 
 /// The offset after the string that opens at `start`. An apostrophe within a word opens none.

@@ -8,6 +8,8 @@ use super::Splitter;
 /// Text is hardly ever wrapped narrower or wider than this, in characters.
 const MIN_WIDTH: usize = 30;
 const MAX_WIDTH: usize = 140;
+/// Except in a narrow column, which shows in lines of like width.
+const NARROWEST: usize = 14;
 /// A line this wide that is followed by one as wide was filled to a margin.
 const FULL_WIDTH: usize = 60;
 /// How many lines a wrapped sentence may run on before its final punctuation shows.
@@ -47,6 +49,23 @@ pub(super) fn continues(paragraph: &[Line], rest: &[Line], splitter: Splitter) -
         });
         let is_unfinished = lower_case || last_word.chars().all(char::is_lowercase);
         if (is_hyphenated && lower_case) || (keeps_the_margin && is_unfinished && ends_ahead(rest))
+        {
+            return true;
+        }
+    }
+    if splitter >= Splitter::V3 && last_word.chars().all(char::is_lowercase) && ends_ahead(rest) {
+        let next_width = next.body.chars().count();
+        let is_column =
+            |other: usize| width >= NARROWEST && width.abs_diff(other) * 3 <= width.max(other);
+        let goes_on = lower_case
+            || next.body.starts_with(|it: char| it.is_ascii_digit() || "$€£".contains(it));
+        let is_last_line = next_width <= width && ends_sentence(next.body);
+        // A list of short phrases does not open with a capital and go on in lower case.
+        let opens_a_sentence = paragraph.len() > 1 || last.body.starts_with(char::is_uppercase);
+        if goes_on
+            && opens_a_sentence
+            && last.kind == Kind::Plain
+            && (is_column(next_width) || is_column(width) && is_last_line)
         {
             return true;
         }

@@ -13,12 +13,27 @@ const INPUT: &str = "gen_ai.input.messages";
 const OUTPUT: &str = "gen_ai.output.messages";
 
 /// The first that is present wins.
-const MODELS: [&str; 3] = ["gen_ai.request.model", "gen_ai.response.model", "llm.model_name"];
+const MODELS: [&str; 4] =
+    ["gen_ai.request.model", "gen_ai.response.model", "llm.model_name", "ai.model.id"];
+/// Where a span says what it is of.
+const KINDS: [&str; 6] = [
+    "gen_ai.operation.name",
+    "llm.request.type",
+    "openinference.span.kind",
+    "traceloop.span.kind",
+    "langsmith.span.kind",
+    "langfuse.observation.type",
+];
+/// A kind that has one of these words is no call to an LLM, whatever messages it repeats.
+const OTHER_STEPS: &str =
+    "agent tool step cycle chain workflow task handoff guardrail evaluator embed retriev rerank";
 
 /// Whether a column or an attribute holds a traced call's prompt.
 pub fn names_a_prompt(name: &str) -> bool {
     let name = name.trim_start_matches("attributes.");
-    [INPUT, "llm.input_messages", "gen_ai.prompt."].iter().any(|start| name.starts_with(start))
+    [INPUT, "llm.input_messages", "gen_ai.prompt.", "ai.prompt.messages"]
+        .iter()
+        .any(|start| name.starts_with(start))
 }
 
 /// Whether a record of a log is a span, or holds some.
@@ -37,6 +52,9 @@ pub fn is_traced(fields: &Fields) -> bool {
 
 /// `None` for a span that is no call to an LLM.
 pub fn call(mut span: TracedSpan) -> Option<Result<Fields, Problem>> {
+    if is_another_step(&span) {
+        return None;
+    }
     // A span's details may be in an event of its own.
     for event in span
         .events
@@ -45,7 +63,7 @@ pub fn call(mut span: TracedSpan) -> Option<Result<Fields, Problem>> {
     {
         span.attributes.extend(event.attributes.clone());
     }
-    let readers = [genai, openinference, openllmetry, by_events, mlflow];
+    let readers = [genai, vercel, adk, openinference, openllmetry, by_events, mlflow];
     let found = readers.iter().find_map(|read| read(&span)).or_else(|| uncaptured(&span))?;
     let mut record = match found {
         Ok(Value::Object(record)) => record,
@@ -65,6 +83,14 @@ pub fn call(mut span: TracedSpan) -> Option<Result<Fields, Problem>> {
     Some(Ok(record))
 }
 
+fn is_another_step(span: &TracedSpan) -> bool {
+    let text = |name: &str| span.attributes.get(name).and_then(Value::as_str);
+    let kind = KINDS.iter().find_map(|name| text(name)).unwrap_or_default().to_lowercase();
+    let of_vercel = text("ai.operationId")
+        .is_some_and(|it| !it.ends_with(".doGenerate") && !it.ends_with(".doStream"));
+    of_vercel || OTHER_STEPS.split(' ').any(|word| kind.contains(word))
+}
+
 type Read = Option<Result<Value, Problem>>;
 
 /// An attribute that holds JSON, as such or in a string.
@@ -82,12 +108,49 @@ fn genai(span: &TracedSpan) -> Read {
     // `json!` would copy each.
     let read = || {
         let system = span.attributes.get("gen_ai.system_instructions").cloned().map(parsed);
+        let mut tools = structured(span, "gen_ai.tool.definitions")?;
+        if tools.is_null() {
+            tools = numbered(span, "llm.request.functions", indexed::openllmetry_tool)
+                .unwrap_or_default();
+        }
         Ok(Value::from_iter([
             ("messages", structured(span, INPUT)?),
             ("response", structured(span, OUTPUT)?),
-            ("tools", structured(span, "gen_ai.tool.definitions")?),
+            ("tools", tools),
             ("system", system.unwrap_or_default()),
         ]))
+    };
+    Some(read())
+}
+
+/// The Vercel AI SDK's own attributes.
+fn vercel(span: &TracedSpan) -> Read {
+    span.attributes.get("ai.prompt.messages")?;
+    let read = || {
+        let said = |names: [&str; 2]| names.iter().find_map(|name| span.attributes.get(*name));
+        let text = said(["ai.response.text", "ai.response.object"]);
+        let calls = structured(span, "ai.response.toolCalls")?;
+        let answer = json!({"role": "assistant", "content": text, "tool_calls": calls});
+        let tools = structured(span, "ai.prompt.tools")?;
+        Ok(json!({
+            "messages": structured(span, "ai.prompt.messages")?,
+            "response": (text.is_some() || !calls.is_null()).then_some(answer),
+            "tools": Value::from_iter(tools.as_array().into_iter().flatten().cloned().map(parsed)),
+            "tool_choice": structured(span, "ai.prompt.toolChoice")?,
+        }))
+    };
+    Some(read())
+}
+
+/// Google's ADK writes `{}` where it keeps no content.
+fn adk(span: &TracedSpan) -> Read {
+    let [request, response] =
+        ["request", "response"].map(|it| format!("gcp.vertex.agent.llm_{it}"));
+    span.attributes.get(&request).filter(|it| *it != "{}")?;
+    let read = || {
+        Ok(
+            json!({"request": structured(span, &request)?, "response": structured(span, &response)?}),
+        )
     };
     Some(read())
 }
@@ -159,9 +222,7 @@ fn openllmetry(span: &TracedSpan) -> Read {
             "tools": numbered(span, "llm.request.functions", indexed::openllmetry_tool)?,
         }))
     };
-    let is_embedding =
-        span.attributes.get("llm.request.type").is_some_and(|kind| kind == "embedding");
-    (!is_embedding && !indexed::list(&span.attributes, "gen_ai.prompt").is_empty()).then(read)
+    (!indexed::list(&span.attributes, "gen_ai.prompt").is_empty()).then(read)
 }
 
 fn by_events(span: &TracedSpan) -> Read {
@@ -197,5 +258,8 @@ fn uncaptured(span: &TracedSpan) -> Read {
         OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY does.";
     let is_call =
         kinds.any(|kind| ["chat", "text_completion", "generate_content", "LLM"].contains(&kind));
-    is_call.then(|| Err(Problem::invalid(detail)))
+    let names_a_model = MODELS.iter().any(|name| span.attributes.contains_key(*name));
+    let unknown = "It names an LLM, but has its messages in no attribute that esci reads, if it has them at all.";
+    (is_call || names_a_model)
+        .then(|| Err(Problem::invalid(if is_call { detail } else { unknown })))
 }

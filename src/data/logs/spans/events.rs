@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::otlp::TracedSpan;
 use crate::{
-    data::logs::embedded::parsed,
+    data::logs::embedded::{embedded, parsed},
     problem::{Code, Problem},
     size,
 };
@@ -41,9 +41,14 @@ impl Event {
         let body = given.cloned().map_or_else(|| event.attributes.clone().into(), parsed);
         let said = body.get("message").cloned().map_or(body, parsed);
         let content = said.get("content").or(Some(&said).filter(|said| !said.is_object()));
+        // Strands writes a list of parts as its JSON.
+        let is_parts = |it: &Value| {
+            ["text", "toolUse", "toolResult"].iter().any(|name| it[0].get(name).is_some())
+        };
+        let parts = content.and_then(embedded).filter(is_parts);
         let message = json!({
             "role": said["role"].as_str().unwrap_or(role),
-            "content": content,
+            "content": parts.as_ref().or(content),
             "tool_calls": parsed(said["tool_calls"].clone()),
             "tool_call_id": Some(&said["id"]).filter(|_| role == "tool"),
         });

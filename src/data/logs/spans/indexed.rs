@@ -39,13 +39,25 @@ fn call(id: &Value, name: &Value, arguments: &Value) -> Value {
 
 pub fn openinference_message(item: &Fields) -> Value {
     let part = |part: &Fields| json!({"type": field(part, "message_content.type"), "text": field(part, "message_content.text")});
-    let parts = Vec::from_iter(list(item, "message.contents").values().map(part));
+    let mut parts = Vec::from_iter(list(item, "message.contents").values().map(part));
+    // Its calls are listed on their own too.
+    parts.retain(|it| it["type"] != "tool_use");
+    let content = field(item, "message.content");
+    // Gemini takes only an object as a result, so callers wrap theirs.
+    let wrapped = embedded(content).filter(|it| {
+        *field(item, "message.role") == "tool" && it.as_object().is_some_and(|it| it.len() == 1)
+    });
+    let content =
+        wrapped.as_ref().and_then(|it| it.get("result").or(it.get("output"))).unwrap_or(content);
     let called = |it: &Fields| {
-        call(
+        let mut call = call(
             field(it, "tool_call.id"),
             field(it, "tool_call.function.name"),
             field(it, "tool_call.function.arguments"),
-        )
+        );
+        call["extra_content"] =
+            json!({"google": {"thought_signature": field(it, "tool_call.reasoning_signature")}});
+        call
     };
     let legacy = item.get("message.function_call_name").map(|name| {
         json!({"name": name, "arguments": field(item, "message.function_call_arguments_json")})
@@ -53,7 +65,7 @@ pub fn openinference_message(item: &Fields) -> Value {
     json!({
         "role": field(item, "message.role"),
         "name": field(item, "message.name"),
-        "content": if parts.is_empty() { field(item, "message.content").clone() } else { parts.into() },
+        "content": if parts.is_empty() { content.clone() } else { parts.into() },
         "tool_call_id": field(item, "message.tool_call_id"),
         "tool_calls": Value::from_iter(list(item, "message.tool_calls").values().map(called)),
         "function_call": legacy,

@@ -64,7 +64,12 @@ pub struct Cues {
 impl Placement {
     /// For the `sentences` of a conversation's message of this `number`.
     pub fn of_sentences(sentences: &[Sentence], message: &Message, number: usize) -> Vec<Self> {
-        sentences.iter().map(|it| Self::of(&it.place, &message.role, number)).collect()
+        sentences
+            .iter()
+            .map(|it| {
+                Self::of(&it.place, it.place.role.as_deref().unwrap_or(&message.role), number)
+            })
+            .collect()
     }
 
     /// For each of a message's calls as a whole.

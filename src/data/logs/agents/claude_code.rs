@@ -1,0 +1,136 @@
+//! Claude Code's sessions. Each content block has a line, and `parentUuid` makes them a tree: a
+//! rewind starts a branch, and a subagent or a compaction starts another root.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::{Lines, Notes, Records, branch, chat, items, say};
+use crate::chat::Fields;
+
+pub const LINES: Lines = Lines { owns, has_other_lines: true, chats };
+
+/// Each repeats what they have in common.
+const MOST_BRANCHES: usize = 200;
+const BOOKKEEPING: [&str; 8] = [
+    "summary",
+    "file-history-snapshot",
+    "queue-operation",
+    "permission-mode",
+    "custom-title",
+    "ai-title",
+    "last-prompt",
+    "agent-name",
+];
+
+fn owns(line: &Fields) -> bool {
+    let has = |name: &str| line.contains_key(name);
+    let kind = line.get("type").and_then(Value::as_str).unwrap_or_default();
+    has("uuid") && has("type") && (has("sessionId") || has("parentUuid") || has("isSidechain"))
+        || BOOKKEEPING.contains(&kind) && (has("leafUuid") || has("messageId") || has("sessionId"))
+}
+
+struct Tree {
+    lines: Vec<Value>,
+    by_uuid: HashMap<String, usize>,
+    /// The lines of each of the assistant's replies, by its id.
+    replies: HashMap<String, Vec<usize>>,
+    /// The line with each call's result. Those of calls made side by side hang from different lines.
+    results: HashMap<String, usize>,
+}
+
+/// Claude Code writes some messages itself, such as those about an error.
+fn reply_id(line: &Value) -> Option<&str> {
+    let is_the_llms = line["type"] == "assistant" && line["message"]["model"] != "<synthetic>";
+    line["message"]["id"].as_str().or(line["uuid"].as_str()).filter(|_| is_the_llms)
+}
+
+fn blocks(line: &Value) -> impl Iterator<Item = &Value> {
+    items(&line["message"]["content"])
+}
+
+fn chats(lines: Vec<Value>, notes: &mut Notes) -> Records {
+    if lines.iter().any(|it| it["type"] == "attachment") {
+        notes.push("Claude Code's `attachment` lines, such as its reminders, are skipped.".into());
+    }
+    let tree = Tree::new(lines);
+    let mut covered = HashSet::new();
+    let mut leaves = Vec::new();
+    for (at, line) in tree.lines.iter().enumerate().rev() {
+        if reply_id(line).is_some_and(|id| !covered.contains(id)) {
+            if leaves.len() == MOST_BRANCHES {
+                notes
+                    .push(format!("Only the last {MOST_BRANCHES} branches of a session are read."));
+                break;
+            }
+            covered.extend(tree.path(at).into_iter().filter_map(reply_id));
+            leaves.push(at);
+        }
+    }
+    if leaves.is_empty() {
+        chat(Vec::new(), Value::Null, notes);
+    }
+    Box::new(leaves.into_iter().rev().filter_map(move |leaf| {
+        let line = &tree.lines[leaf];
+        let about = json!({
+            "llm": line["message"]["model"], "timestamp": line["timestamp"],
+            "session_id": line["sessionId"], "agent_id": line["agentId"],
+        });
+        chat(tree.messages(leaf), about, &mut Notes::new())
+    }))
+}
+
+impl Tree {
+    fn new(lines: Vec<Value>) -> Self {
+        let (mut by_uuid, mut results) = (HashMap::new(), HashMap::new());
+        let mut replies = HashMap::<String, Vec<usize>>::new();
+        for (at, line) in lines.iter().enumerate() {
+            // A resumed session may repeat a line.
+            if line["uuid"].as_str().is_none_or(|id| by_uuid.insert(id.to_owned(), at).is_some()) {
+                continue;
+            }
+            if let Some(id) = reply_id(line) {
+                replies.entry(id.into()).or_default().push(at);
+            }
+            let answered = blocks(line).filter_map(|it| it["tool_use_id"].as_str());
+            results
+                .extend(answered.filter(|_| line["type"] == "user").map(|id| (id.to_owned(), at)));
+        }
+        Self { lines, by_uuid, replies, results }
+    }
+
+    fn path(&self, leaf: usize) -> Vec<&Value> {
+        let parent =
+            |line: &Value| Some(&self.lines[*self.by_uuid.get(line["parentUuid"].as_str()?)?]);
+        branch(&self.lines[leaf], self.lines.len(), parent)
+    }
+
+    fn messages(&self, leaf: usize) -> Vec<Value> {
+        let mut messages = Vec::new();
+        let mut written = HashSet::new();
+        for line in self.path(leaf) {
+            let own = match reply_id(line) {
+                Some(id) => self.replies.get(id).cloned().unwrap_or_default(),
+                None if line["type"] == "user" => {
+                    Vec::from_iter(line["uuid"].as_str().map(|id| self.by_uuid[id]))
+                }
+                None => continue,
+            };
+            if !own.first().is_some_and(|first| written.insert(*first)) {
+                continue;
+            }
+            if line["type"] == "user" {
+                messages.push(say("user", &line["message"]["content"]));
+                continue;
+            }
+            let content = Vec::from_iter(own.iter().flat_map(|&at| blocks(&self.lines[at])));
+            let text = Some(&line["message"]["content"]).filter(|it| it.is_string());
+            messages.push(say("assistant", text.unwrap_or(&json!(content))));
+            let answers = content.iter().filter_map(|it| self.results.get(it["id"].as_str()?));
+            for &at in answers.filter(|at| written.insert(**at)) {
+                messages.push(say("user", &self.lines[at]["message"]["content"]));
+            }
+        }
+        messages
+    }
+}
