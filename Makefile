@@ -38,5 +38,6 @@ graphs:
 
 # Rebuilds the built-in models from a folder of data; see models/default/README.md.
 models: build
-	PYTHONPATH=models $(PYTHON) -m refine "$(DATA)" --esci "$${CARGO_TARGET_DIR:-target}/release/esci"
+	PYTHONPATH=models $(PYTHON) -m causes "$(DATA)" --esci "$${CARGO_TARGET_DIR:-target}/release/esci"
 	PYTHONPATH=models $(PYTHON) -m askers "$(DATA)" --esci "$${CARGO_TARGET_DIR:-target}/release/esci"
+	PYTHONPATH=models $(PYTHON) -m support "$(DATA)" --esci "$${CARGO_TARGET_DIR:-target}/release/esci"

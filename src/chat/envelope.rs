@@ -33,12 +33,12 @@ pub fn read_request(reader: &mut Reader, request: &Node) -> Result<(), Problem> 
         "conversation",
         "cachedContent",
         "cached_content",
-        "promptVariables",
         "previous_interaction_id",
     ];
     let threaded = request.get("thread").find(&["previous_message_id", "id"]);
     let kept = request.find(&kept).or(request.get("config").find(&kept)).or(threaded);
     kept.iter().for_each(|node| reader.lacks(node));
+    reader.details.context_missing |= request.has("promptVariables");
     reader.details.provider_tools |= request.find(&["mcp_servers", "web_search_options"]).is_some();
     let template = request.find(&["prompt"]).filter(|it| it.value.is_object());
     template.iter().try_for_each(|it| responses::stored_prompt(reader, it))?;
@@ -55,7 +55,9 @@ pub fn read_request(reader: &mut Reader, request: &Node) -> Result<(), Problem> 
         messages::items(reader, &list, true)
     } else if let Some(text) = request.find(&["prompt"]).filter(|it| it.value.is_string()) {
         messages::message(reader, &text, None, Some("user"))
-    } else if template.is_some() {
+    } else if let Some(variables) = request.find(&["promptVariables"]) {
+        responses::variables(reader, &variables)
+    } else if reader.details.context_missing {
         Ok(())
     } else {
         Err(request.invalid(
@@ -67,6 +69,9 @@ pub fn read_request(reader: &mut Reader, request: &Node) -> Result<(), Problem> 
 pub fn read_reply(reader: &mut Reader, reply: &Node) -> Result<(), Problem> {
     reader.renames_roles = true;
     reader.details.filtered |= reply.string("stopReason") == Some("guardrail_intervened");
+    let edits = reply.get("context_management").get("applied_edits").items().unwrap_or_default();
+    let clears_results = edits.iter().any(|it| it.kind().starts_with("clear_tool_uses"));
+    reader.details.context_missing |= clears_results || reply.has("previous_response_id");
     gemini::automatic_calls(reader, reply)?;
     let feedback = reply.find(&["promptFeedback", "prompt_feedback"]);
     if let Some(reason) = feedback.and_then(|it| it.find(&["blockReason", "block_reason"])) {

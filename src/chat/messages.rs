@@ -16,16 +16,21 @@ type PartReader = fn(&mut Reader, &Node) -> Result<bool, Problem>;
 const PART_READERS: [PartReader; 6] =
     [anthropic::part, gemini::part, bedrock::part, genai::part, vercel::part, openai::part];
 
-/// The types of the parts that a tool's result may be made of. Any other is the tool's own word.
-const RESULT_PARTS: &str = "text input_text output_text image image_url input_image audio input_audio \
-    video file input_file document search_result resource resource_link media blob uri tool-result \
-    tool_result tool_call_response server_tool_call_response tool-approval-response tool_reference \
-    image-data image-url file-data file-url file-id";
+/// The types of the parts besides text that a tool's result may be made of. Any other is the tool's own word.
+const MEDIA: &str = "image image_url input_image audio input_audio video file input_file document \
+    search_result resource media blob uri tool-approval-response tool_reference image-data image-url \
+    image-file-id file-data file-url file-id";
 
 /// A list of messages, each of which must have a role.
 pub fn chat(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
-    let mut numbered = list.items()?.into_iter().enumerate();
-    numbered.try_for_each(|(position, node)| message(reader, &node, Some(position), None))
+    let all = list.items()?;
+    let last_of_user = all.iter().rposition(|it| it.string("role") == Some("user"));
+    // Anthropic clears such a message once the user speaks again.
+    let is_cleared = |at: usize, it: &Node| {
+        it.string("clear_at") == Some("next_user_message") && Some(at) < last_of_user
+    };
+    let mut shown = all.iter().enumerate().filter(|(at, it)| !is_cleared(*at, it));
+    shown.try_for_each(|(position, node)| message(reader, node, Some(position), None))
 }
 
 /// Gemini's `contents`. Its SDKs also take bare text.
@@ -98,7 +103,13 @@ pub fn message(
         Message { role, name, call_id, provider_ran, reasoning, ..Message::default() },
         position,
     );
-    match node.find(&["content", "parts", "refusal"]) {
+    let instead = node.find(&["refusal"]).or(node.get("audio").find(&["transcript"]));
+    let said = node.find(&["content", "parts"]).filter(|it| it.value != "" || instead.is_none());
+    // Inspect keeps a tool's error beside its empty result.
+    let error =
+        node.get("error").find(&["message"]).filter(|_| reader.place.usual_role() == "tool");
+    error.iter().for_each(|it| reader.data(it));
+    match said.or(instead) {
         Some(found) => content(reader, &found)?,
         None if node.find(&["role", "tool_calls", "function_call"]).is_none() => {
             content(reader, node)?
@@ -126,14 +137,28 @@ pub fn content(reader: &mut Reader, node: &Node) -> Result<(), Problem> {
 
 /// A tool's result may also be JSON of the tool's own.
 fn is_parts(value: &Value) -> bool {
-    let marks = ["text", "functionResponse", "function_response", "toolResult"];
-    let is_part = |item: &Value| match item.get("type") {
-        // That is all that a record keeps of a part which was skipped.
-        Some(_) if item.as_object().is_some_and(|it| it.len() == 1) => true,
-        Some(kind) => RESULT_PARTS.split_whitespace().any(|it| kind == it),
-        None => marks.iter().any(|mark| item.get(mark).is_some()),
+    let Some(items) = value.as_array() else { return false };
+    let is_surely_one = |item: &Value| match item["type"].as_str() {
+        Some("text" | "input_text" | "output_text") => {
+            item["text"].is_string() || item["content"].is_string()
+        }
+        Some(kind) => kind.contains("tool") && kind.contains("res"),
+        None => false,
     };
-    value.as_array().is_some_and(|items| items.iter().all(is_part))
+    let may_be_one = |item: &Value| {
+        let fields = item.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null());
+        match item["type"].as_str() {
+            // One field is all that a record keeps of a part which was skipped.
+            _ if item.get("type").is_some() && fields.clone().count() <= 1 => true,
+            Some(kind) => MEDIA.split_whitespace().any(|it| it == kind) && item["name"].is_null(),
+            None if item["text"].is_string() => fields.count() == 1,
+            None => ["functionResponse", "function_response", "toolResult"]
+                .iter()
+                .any(|it| item[it].is_object()),
+        }
+    };
+    items.iter().all(may_be_one)
+        || items.iter().all(|it| it.get("type").is_some()) && items.iter().any(is_surely_one)
 }
 
 fn part(reader: &mut Reader, node: &Node) -> Result<(), Problem> {

@@ -1,5 +1,6 @@
 //! The one [`Conversation`], and its forms on the wire.
 
+mod binary;
 mod body;
 mod conversation;
 mod details;

@@ -69,6 +69,15 @@ impl<'a> Node<'a> {
         self.usage.note(self.value, Use::Skipped);
     }
 
+    pub fn note_binary(&self) {
+        self.usage.note(self.value, Use::Binary);
+    }
+
+    /// Null if there is no such item.
+    pub fn item(&self, at: usize) -> Self {
+        self.child(at, &self.value[at])
+    }
+
     /// The first of these fields that is there.
     pub fn find(&self, fields: &[&str]) -> Option<Self> {
         fields.iter().find(|field| !self.value[**field].is_null()).map(|field| self.get(field))
@@ -109,11 +118,7 @@ impl<'a> Node<'a> {
 
     /// A string itself. Any other value is written as JSON, with a space after each comma and colon.
     pub fn text(&self) -> String {
-        match self.whole() {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            value => spaced(value),
-        }
+        text_of(self.whole())
     }
 
     /// A role or a tool's name.
@@ -141,6 +146,15 @@ impl<'a> Node<'a> {
         };
         let name = String::from_iter(self.path.split('/').skip(1).map(step));
         Problem::invalid(format!("`{}` {fault}.", abridge(name.trim_start_matches('.'))))
+    }
+}
+
+/// As [`Node::text`].
+pub fn text_of(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        value => spaced(value),
     }
 }
 

@@ -5,10 +5,12 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 
 use super::{
+    binary,
     conversation::{Block, Call, Kind, Message, Part, Place, usual_role},
     details::CallDetails,
-    node::Node,
+    node::{Node, text_of},
     plain::LONGEST_LABEL,
+    tools,
 };
 use crate::{
     files,
@@ -109,6 +111,20 @@ impl Reader {
         })
     }
 
+    /// Reads tools' definitions that stand within another message.
+    pub fn definitions(&mut self, listed: &[Node]) -> Result<(), Problem> {
+        self.details.provider_tools = true;
+        let none = Message { definition: Some(serde_json::Value::Null), ..Message::default() };
+        self.interrupt(none, |reader| {
+            reader.messages.pop();
+            listed.iter().try_for_each(|it| tools::definition(reader, it))
+        })
+    }
+
+    pub fn knows_call(&self, id: &str) -> bool {
+        self.tools.contains_key(id)
+    }
+
     /// Whether a tool of this name has been called.
     pub fn has_called(&self, tool: &str) -> bool {
         self.called.contains(tool)
@@ -155,7 +171,11 @@ impl Reader {
 
     /// A string, or any JSON value.
     pub fn data(&mut self, node: &Node) {
-        self.add(Part::new(Kind::Prose, node.text(), self.place_of(node)));
+        let text = match binary::is_within(node.value) {
+            true => text_of(&binary::without(self, node)),
+            false => node.text(),
+        };
+        self.add(Part::new(Kind::Prose, text, self.place_of(node)));
     }
 
     /// A document goes by its name, or else by its number from 1.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{
     conversation::{Fields, Message, TOOL_DEFINITION},
     node::Node,
+    plain::LONGEST_LABEL,
     reader::Reader,
 };
 use crate::problem::Problem;
@@ -18,6 +19,12 @@ const VALUES: [&str; 5] = ["enum", "const", "default", "examples", "required"];
 
 /// Each definition becomes a message whose parts are its descriptions.
 pub fn definitions(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
+    // The Vercel AI SDK has them by name.
+    if let Value::Object(named) = list.value {
+        return named
+            .keys()
+            .try_for_each(|name| named_definition(reader, &list.get(name), Some(name)));
+    }
     for listed in list.items()? {
         let mut declared = listed.find(&["functionDeclarations", "function_declarations"]);
         if listed.kind() == "namespace" {
@@ -38,10 +45,19 @@ pub fn definitions(reader: &mut Reader, list: &Node) -> Result<(), Problem> {
     Ok(())
 }
 
-fn definition(reader: &mut Reader, listed: &Node) -> Result<(), Problem> {
+pub fn definition(reader: &mut Reader, listed: &Node) -> Result<(), Problem> {
+    named_definition(reader, listed, None)
+}
+
+fn named_definition(
+    reader: &mut Reader,
+    listed: &Node,
+    key: Option<&String>,
+) -> Result<(), Problem> {
+    let key = key.filter(|it| it.len() <= LONGEST_LABEL && listed.has("description"));
     let tool = listed.find(&["function", "custom", "toolSpec"]).unwrap_or_else(|| listed.clone());
     // A provider's own tool, such as its web search, has no name or no text of the caller's.
-    let Some(name) = tool.get("name").label()? else {
+    let Some(name) = tool.get("name").label()?.or(key.cloned()) else {
         reader.details.provider_tools |= listed.value.is_object();
         reader.skip(listed);
         return Ok(());

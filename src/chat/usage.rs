@@ -12,6 +12,8 @@ pub enum Use {
     Looked,
     /// Enough is kept for it to be skipped again.
     Skipped,
+    /// Likewise, within a tool's own JSON.
+    Binary,
     Whole,
 }
 
@@ -31,6 +33,7 @@ impl Usage {
         let used = *self.0.borrow().get(&ptr::from_ref(value))?;
         Some(match (used, value) {
             (Use::Skipped, Value::Object(_)) => json!({"type": value["type"].as_str()}),
+            (Use::Binary, _) => json!(super::binary::STUB),
             (Use::Skipped, _) => json!(""),
             (Use::Looked, Value::Object(fields)) => {
                 fields.iter().filter_map(|(name, it)| Some((name, self.kept(it)?))).collect()

@@ -25,14 +25,17 @@ static TAGGED_CALL: LazyLock<Regex> =
 /// As Qwen's coders write it within those tags.
 static FUNCTION_TAG: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)\A<function=([\w.-]{1,128})>\s*(.*?)\s*</function>\z"));
+/// As GLM writes it.
+static KEYED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?s)\A([\w.-]{1,128})\s*(<arg_key>.*)\z"));
 static ACTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?ms)^[ *]*Action\**:\**[ \t]*`?([\w.-][\w. -]{0,127}?)`?\s*^[ *]*Action Input\**:\**\s*(?:```\w*\s*)?(.*?)(?:\s*```)?\s*(?:^Observation:|^Thought:|\z)",
+        r"(?ms)^[ *]*Action\**:\**[ \t]*`?([\w.-][\w. -]{0,127}?)`?\s*^[ *]*Action Input\**:\**\s*(?:```\w*\s*)?(.*?)(?:\s*```)?\s*(?:^Observation:|^Thought:|^Final Answer:|\z)",
     )
 });
 static RESULT_TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"</?tool_(?:response|result)>"));
 static OBSERVATION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?ms)^Observation:(.*?)(?:^Thought:|^Final Answer:|\z)"));
+    LazyLock::new(|| pattern(r"(?ms)^Observation:(.*?)(?:^Thought:|^Action:|^Final Answer:|\z)"));
 
 #[derive(Clone, Debug)]
 pub struct Stretch {
@@ -79,7 +82,18 @@ impl Message {
     pub fn mark_written_calls(&mut self) {
         let mut count = self.parts.iter().filter(|it| it.call().is_some()).count();
         for part in self.parts.iter_mut().filter(|it| matches!(it.kind, Kind::Prose)) {
-            part.stretches = calls(part, &mut count);
+            let mut stretches = calls(part, &mut count);
+            if !stretches.is_empty() {
+                // The framework may have put each result into the assistant's own text.
+                let called = stretches.clone();
+                let is_free = |it: &Stretch| {
+                    let next = called.partition_point(|call| call.bytes.end <= it.bytes.start);
+                    next > 0 && called.get(next).is_none_or(|call| it.bytes.end <= call.bytes.start)
+                };
+                stretches.extend(observations(part).into_iter().filter(is_free));
+                stretches.sort_by_key(|it| (it.bytes.start, it.bytes.end));
+            }
+            part.stretches = stretches;
         }
     }
 }
@@ -133,6 +147,10 @@ fn tagged(inner: &str) -> Option<(String, &str)> {
         let (_, [tool, arguments]) = found.extract();
         return Some((tool.into(), arguments));
     }
+    if let Some(found) = KEYED.captures(inner) {
+        let (_, [tool, arguments]) = found.extract();
+        return Some((tool.into(), arguments));
+    }
     let call: TaggedCall = serde_json::from_str(inner).ok()?;
     let arguments = call.arguments.map_or(&inner[..0], RawValue::get);
     (call.name.len() <= super::plain::LONGEST_LABEL).then_some((call.name, arguments))
@@ -145,10 +163,7 @@ fn markup(bytes: Range<usize>) -> Stretch {
 /// A result may itself hold a closing tag, so all up to the last one is the tool's.
 fn results(part: &Part, unanswered: &mut VecDeque<Option<String>>) -> Vec<Stretch> {
     let text = &part.text;
-    let result = |bytes, tool: Option<String>| {
-        let place = Place { role: Some("tool".into()), tool, ..part.place.clone() };
-        Stretch { bytes, passage: Passage::Result(place) }
-    };
+    let result = |bytes, tool| result(part, bytes, tool);
     let tags = Vec::from_iter(RESULT_TAG.find_iter(text));
     let opens_a_line = |at: usize| {
         text[..at].trim_end_matches(' ').chars().next_back().is_none_or(|it| it == '\n')
@@ -175,17 +190,30 @@ fn results(part: &Part, unanswered: &mut VecDeque<Option<String>>) -> Vec<Stretc
     {
         let bytes = within(text, rest);
         stretches.extend([markup(0..bytes.start), result(bytes, unanswered.pop_front().flatten())]);
-    } else if text.contains("\nAction Input:") {
-        // Some frameworks put all the steps so far into one message.
-        let mut actions = ACTION.captures_iter(text).peekable();
-        let mut tool = None;
-        for found in OBSERVATION.captures_iter(text).take(MOST_STRETCHES) {
-            let (start, bytes) =
-                (found.get_match().start(), within(text, found.extract::<1>().1[0]));
-            while let Some(action) = actions.next_if(|it| it.get_match().start() < start) {
-                tool = Some(action[1].to_owned());
-            }
-            stretches.extend([markup(start..bytes.start), result(bytes, tool.clone())]);
+    } else {
+        stretches = observations(part);
+    }
+    stretches
+}
+
+fn result(part: &Part, bytes: Range<usize>, tool: Option<String>) -> Stretch {
+    let place = Place { role: Some("tool".into()), tool, ..part.place.clone() };
+    Stretch { bytes, passage: Passage::Result(place) }
+}
+
+/// Some frameworks put all of ReAct's steps so far into one message.
+fn observations(part: &Part) -> Vec<Stretch> {
+    let text = &part.text;
+    let mut stretches = Vec::new();
+    let mut actions = ACTION.captures_iter(text).peekable();
+    let mut tool = None;
+    for found in OBSERVATION.captures_iter(text).take(MOST_STRETCHES) {
+        let (start, bytes) = (found.get_match().start(), within(text, found.extract::<1>().1[0]));
+        while let Some(action) = actions.next_if(|it| it.get_match().start() < start) {
+            tool = Some(action[1].to_owned());
+        }
+        if tool.is_some() {
+            stretches.extend([markup(start..bytes.start), result(part, bytes, tool.clone())]);
         }
     }
     stretches

@@ -29,6 +29,12 @@ pub fn part(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
             let read = |reader: &mut Reader| result(reader, &block.get("content"));
             reader.result(block.get("tool_use_id").token(), None, read)?;
         }
+        "tool_addition" if block.get("tool").has("definition") => {
+            reader.definitions(&[block.get("tool").get("definition")])?;
+        }
+        "mcp_tool_listing" if block.has("tools") => {
+            reader.definitions(&block.get("tools").items()?)?
+        }
         "document" => return document(reader, block),
         "search_result" => {
             let id = reader.document_id(block.find(&["source", "title"]));

@@ -22,6 +22,8 @@ pub fn part(reader: &mut Reader, block: &Node) -> Result<bool, Problem> {
         let id = reader.document_id(found.find(&["source", "title"]));
         found.get("content").items()?.iter().for_each(|it| reader.document(&id, &it.get("text")));
     } else if let Some(cited) = block.find(&["citationsContent"]) {
+        let citations = cited.get("citations").items()?;
+        reader.details.context_missing |= citations.iter().any(|it| it.get("location").has("web"));
         for piece in cited.get("content").items()? {
             reader.cited_text(&piece.get("text"), true)?;
         }

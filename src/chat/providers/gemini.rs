@@ -12,7 +12,8 @@ use crate::{
 
 pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
     let signature = part.find(&["thoughtSignature", "thought_signature"]);
-    if part.get("thought").value == true {
+    if part.get("thought").value == true && part.find(&["functionCall", "function_call"]).is_none()
+    {
         // Thinking is neither answer nor source.
     } else if let Some(function) = part.find(&["functionCall", "function_call"]) {
         let call = Call {
@@ -35,13 +36,18 @@ pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
             reader.data(&run.get("output"));
             Ok(())
         })?;
-    } else if let Some(used) = part.find(&["toolCall", "tool_call"]).filter(|it| it.has("id")) {
+    } else if let Some(used) =
+        part.find(&["toolCall", "tool_call"]).filter(|it| it.value.is_object())
+    {
         let call = Call { id: used.get("id").token(), tool: own_tool(&used)?, ..Call::default() };
         reader.details.provider_tools = true;
         reader.call(call, &used.get("args"));
     } else if let Some(answer) = part.find(&["toolResponse", "tool_response"]) {
         reader.result(answer.get("id").token(), own_tool(&answer)?, |reader| {
-            reader.data(&answer.get("response").text_alone());
+            match answer.get("response").find(&["search_suggestions", "searchSuggestions"]) {
+                Some(widget) => reader.lacks(&widget),
+                None => reader.data(&answer.get("response").text_alone()),
+            }
             Ok(())
         })?;
     } else if let Some(blob) = part.find(&["inlineData", "inline_data"]) {
@@ -65,6 +71,10 @@ fn own_tool(holder: &Node) -> Result<Option<String>, Problem> {
 
 /// What was retrieved for a candidate. Of a web page only the address is given.
 pub fn grounding(reader: &mut Reader, candidate: &Node) -> Result<(), Problem> {
+    candidate
+        .find(&["urlContextMetadata", "url_context_metadata"])
+        .iter()
+        .for_each(|it| reader.lacks(it));
     let Some(metadata) = candidate.find(&["groundingMetadata", "grounding_metadata"]) else {
         return Ok(());
     };

@@ -34,6 +34,7 @@ pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
             let read = |reader: &mut Reader| messages::content(reader, &response);
             reader.result(part.get("id").token(), part.get("name").label()?, read)?;
         }
+        ("compaction", None) => reader.lacks(part),
         ("blob", Some(data)) => {
             let encoded = data.value.as_str().unwrap_or_default();
             reader.file(part, None, part.string("mime_type").unwrap_or_default(), encoded);

@@ -14,7 +14,9 @@ use crate::{
 
 /// Where a provider's own tool has its arguments, and its result.
 const ARGUMENTS: [&str; 7] =
-    ["arguments", "action", "actions", "operation", "code", "queries", "revised_prompt"];
+    ["revised_prompt", "arguments", "action", "actions", "operation", "code", "queries"];
+/// The provider runs these, whether or not it gives their results.
+const HOSTED: [&str; 4] = ["web_search", "file_search", "code_interpreter", "retrieval"];
 const RESULTS: [&str; 5] = ["error", "output", "outputs", "results", "result"];
 
 pub fn item(reader: &mut Reader, item: &Node, position: Option<usize>) -> Result<(), Problem> {
@@ -30,8 +32,29 @@ pub fn item(reader: &mut Reader, item: &Node, position: Option<usize>) -> Result
         result(reader, kind, &output)
     };
     let name = || item.get("name").label();
-    match (kind, kind.strip_suffix("_call").zip(item.find(&ARGUMENTS))) {
-        ("reasoning" | "thought" | "mcp_approval_response", _) => {}
+    let own_tool = kind.strip_suffix("_call").or((kind == "program").then_some(kind));
+    let approved = item.string("approval_request_id").filter(|it| reader.knows_call(it));
+    match (kind, own_tool.filter(|_| id.is_some() || item.find(&ARGUMENTS).is_some())) {
+        ("reasoning" | "thought", _) => {}
+        // Its request was the call.
+        ("mcp_approval_response" | "mcp_call", _) if approved.is_some() => {
+            if let Some(outcome) = item.find(&["error", "output", "reason"]) {
+                reader.begin(
+                    Message { call_id: approved.map(String::from), ..Message::new("tool") },
+                    position,
+                );
+                reader.data(&outcome);
+            }
+        }
+        ("configuration_update", _) if item.get("tools").has("add") => {
+            reader.details.provider_tools = true;
+            tools::definitions(reader, &item.get("tools").get("add"))?;
+        }
+        // These give the pages' addresses, and not their text.
+        ("google_search_result" | "url_context_result", _) => {
+            reader.details.context_missing = true;
+            answer(reader, item.get("text"))?;
+        }
         ("item_reference" | "compaction", _) => reader.lacks(item),
         ("function_call", _) => call(reader, name()?, item.get("arguments")),
         ("custom_tool_call", _) => call(reader, name()?, item.get("input")),
@@ -47,15 +70,18 @@ pub fn item(reader: &mut Reader, item: &Node, position: Option<usize>) -> Result
             call(reader, name()?, item.get("arguments"));
         }
         // Where the provider runs the tool, one item holds the call and its result.
-        (_, Some((tool, arguments))) => {
+        (_, Some(tool)) => {
             reader.details.provider_tools = true;
+            let arguments = item.find(&ARGUMENTS).unwrap_or_else(|| item.get("arguments"));
             call(reader, name()?.or(Some(tool.into())), arguments);
             match item.find(&RESULTS) {
                 Some(picture) if tool == "image_generation" => reader.skip(&picture),
                 Some(output) => answer(reader, output)?,
-                None => {
-                    reader.details.context_missing |= ["web_search", "file_search"].contains(&tool)
+                None if HOSTED.contains(&tool) => {
+                    reader.details.context_missing = true;
+                    answer(reader, item.get("output"))?;
                 }
+                None => {}
             }
         }
         _ => match item.find(&RESULTS) {
@@ -94,7 +120,10 @@ fn result(reader: &mut Reader, kind: &str, output: &Node) -> Result<(), Problem>
 /// A prompt that OpenAI keeps. Only its variables are here.
 pub fn stored_prompt(reader: &mut Reader, prompt: &Node) -> Result<(), Problem> {
     reader.details.context_missing = true;
-    let variables = prompt.get("variables");
+    variables(reader, &prompt.get("variables"))
+}
+
+pub fn variables(reader: &mut Reader, variables: &Node) -> Result<(), Problem> {
     let Some(names) = variables.value.as_object().filter(|it| !it.is_empty()) else {
         return Ok(());
     };

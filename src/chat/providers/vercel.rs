@@ -8,6 +8,11 @@ use crate::{
 pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
     let held = part.find(&["toolInvocation"]).unwrap_or_else(|| part.clone());
     let Some(id) = held.string("toolCallId").map(String::from) else {
+        let media_type = part.string("mediaType").or(part.string("mime_type"));
+        if let Some((media_type, data)) = media_type.zip(part.string("data")) {
+            reader.file(part, part.find(&["filename"]), media_type, data);
+            return Ok(true);
+        }
         return Ok(part.kind() == "step-start");
     };
     // For a user interface, one part holds a call and its result, and its type may name the tool.
@@ -25,8 +30,15 @@ pub fn part(reader: &mut Reader, part: &Node) -> Result<bool, Problem> {
     if let Some(output) = held.find(&["output", "result", "error", "errorText"]) {
         let kinds = ["text", "json", "error-text", "error-json", "content", "execution-denied"];
         let value = output.find(&["value", "reason"]).filter(|_| kinds.contains(&output.kind()));
-        reader
-            .result(Some(id), tool, |reader| messages::content(reader, &value.unwrap_or(output)))?;
+        let is_content = output.kind() == "content";
+        let value = value.unwrap_or(output);
+        reader.result(Some(id), tool, |reader| {
+            if is_content {
+                return messages::content(reader, &value);
+            }
+            reader.data(&value);
+            Ok(())
+        })?;
     }
     Ok(true)
 }

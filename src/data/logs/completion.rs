@@ -55,7 +55,10 @@ fn is_request(value: &Value) -> bool {
     frameworks::chat(&value["messages"]).is_some()
         || frameworks::chat(&value["input"]).is_some()
         || (value["model"].is_string() && value["input"].is_string())
-        || (value["model"].is_string() && value["prompt"]["id"].is_string())
+        || (value["model"].is_string()
+            && (value["prompt"]["id"].is_string() || value["input"][0]["type"].is_string()))
+        || ["previous_response_id", "promptVariables"].iter().any(|name| !value[name].is_null())
+        || (value["model"].is_string() && value["conversation"].is_string())
         || value
             .get("contents")
             .is_some_and(|contents| contents[0].is_object() || value["model"].is_string())

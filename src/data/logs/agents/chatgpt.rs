@@ -38,6 +38,8 @@ fn message(said: &Value) -> Option<Value> {
     let first = &parts.first()?["text"];
     Some(match (role, said["recipient"].as_str()) {
         _ if ["thoughts", "reasoning_recap"].contains(&kind) => return None,
+        // Under this name, older models' thinking is a tool's result.
+        _ if said["author"]["name"] == "a8km123" => return None,
         _ if kind.ends_with("editable_context") => say("system", &parts.into()),
         ("tool", _) => result(&Value::Null, &said["author"]["name"], &parts.into()),
         ("assistant", Some(tool)) if tool != "all" => {

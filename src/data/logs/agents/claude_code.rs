@@ -26,7 +26,10 @@ const BOOKKEEPING: [&str; 8] = [
 fn owns(line: &Fields) -> bool {
     let has = |name: &str| line.contains_key(name);
     let kind = line.get("type").and_then(Value::as_str).unwrap_or_default();
-    has("uuid") && has("type") && (has("sessionId") || has("parentUuid") || has("isSidechain"))
+    has("uuid")
+        && has("type")
+        && ["sessionId", "session_id", "parentUuid", "isSidechain"].into_iter().any(has)
+        && !has("input")
         || BOOKKEEPING.contains(&kind) && (has("leafUuid") || has("messageId") || has("sessionId"))
 }
 
@@ -49,11 +52,34 @@ fn blocks(line: &Value) -> impl Iterator<Item = &Value> {
     items(&line["message"]["content"])
 }
 
-fn chats(lines: Vec<Value>, notes: &mut Notes) -> Records {
+fn chats(mut lines: Vec<Value>, notes: &mut Notes) -> Records {
+    // What the user types during a turn is kept as an attachment.
+    for line in lines.iter_mut().filter(|it| it["attachment"]["type"] == "queued_command") {
+        line["message"] = say("user", &line["attachment"]["prompt"]);
+        line["type"] = "user".into();
+    }
+    // The SDK's stream has no `parentUuid`. Its lines are in order, for the agent and for each subagent.
+    let mut last = HashMap::new();
+    for line in
+        lines.iter_mut().filter(|it| it["session_id"].is_string() && it["message"].is_object())
+    {
+        let parent = last.insert(line["parent_tool_use_id"].to_string(), line["uuid"].clone());
+        (line["parentUuid"], line["sessionId"]) = (parent.into(), line["session_id"].clone());
+    }
     if lines.iter().any(|it| it["type"] == "attachment") {
         notes.push("Claude Code's `attachment` lines, such as its reminders, are skipped.".into());
     }
     let tree = Tree::new(lines);
+    if tree
+        .lines
+        .iter()
+        .any(|it| it["parentUuid"].as_str().is_some_and(|id| !tree.by_uuid.contains_key(id)))
+    {
+        notes.push(
+            "Some lines follow one that is not in the file, so what came before them is missing."
+                .into(),
+        );
+    }
     let mut covered = HashSet::new();
     let mut leaves = Vec::new();
     for (at, line) in tree.lines.iter().enumerate().rev() {

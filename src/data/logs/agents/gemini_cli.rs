@@ -27,38 +27,55 @@ pub fn read(session: &Value, notes: &mut Notes) -> Option<Records> {
     is_ours.then(|| of_turns(items(&session["messages"]).collect(), session, notes))
 }
 
-/// A turn is written again whenever it changes.
+/// A turn is written again whenever it changes. A rewind or a compression ends one chat, and the next
+/// starts from what is left of it.
 fn chats(lines: Vec<Value>, notes: &mut Notes) -> Records {
+    let header = lines.first().unwrap_or(&Value::Null);
+    let mut chats = Vec::new();
     let mut turns = Vec::<&Value>::new();
     for line in &lines {
         let place = |id: &Value| turns.iter().rposition(|it| it["id"] == *id);
-        if let Some(id) = line.get("$rewindTo") {
-            turns.truncate(place(id).unwrap_or(turns.len()));
-        } else if line["$set"]["messages"].is_array() {
-            turns = items(&line["$set"]["messages"]).collect();
-        } else if let Some(id) = line.get("id") {
-            match place(id) {
-                Some(at) => turns[at] = line,
-                None => turns.push(line),
+        let left = match line.get("$rewindTo") {
+            Some(id) => Some(turns[..place(id).unwrap_or(turns.len())].to_vec()),
+            None => line["$set"]["messages"].as_array().map(Vec::from_iter),
+        };
+        match (left, line.get("id").map(place)) {
+            (Some(left), _) => {
+                if turns.last().is_some_and(|last| !left.iter().any(|it| it["id"] == last["id"])) {
+                    chats.extend(of_turns(turns, header, notes));
+                }
+                turns = left;
             }
+            (_, Some(Some(at))) => turns[at] = line,
+            (_, Some(None)) => turns.push(line),
+            _ => {}
         }
     }
-    of_turns(turns, lines.first().unwrap_or(&Value::Null), notes)
+    Box::new(chats.into_iter().chain(of_turns(turns, header, notes)))
 }
 
+/// A call and its result may each stand twice: in `toolCalls`, and among the parts of a turn.
 fn of_turns(turns: Vec<&Value>, header: &Value, notes: &mut Notes) -> Records {
     let mut messages = Vec::new();
     let mut about = json!({"session_id": header["sessionId"]});
+    let mut calls = &Value::Null;
     for turn in turns {
-        if turn["type"] == "user" {
-            messages.push(say("user", &turn["content"]));
+        if turn["type"] == "gemini" {
+            calls = &turn["toolCalls"];
+        }
+        let has_results = items(calls).any(|it| !it["result"].is_null());
+        let is_new = |part: &&Value| {
+            !(part["functionCall"].is_object() && calls[0].is_object()
+                || part["functionResponse"].is_object() && has_results)
+        };
+        let mut parts = Vec::from_iter(items(&turn["content"]).filter(is_new).cloned());
+        parts.extend(turn["content"].as_str().map(|text| json!({"text": text})));
+        if turn["type"] == "user" && !parts.is_empty() {
+            messages.push(say("user", &parts.into()));
         } else if turn["type"] == "gemini" {
-            let mut parts = Vec::from_iter(items(&turn["content"]).cloned());
-            parts.extend(turn["content"].as_str().map(|text| json!({"text": text})));
-            let calls = items(&turn["toolCalls"]);
-            parts.extend(calls.clone().map(|it| calling(&it["id"], &it["name"], &it["args"])));
+            parts.extend(items(calls).map(|it| calling(&it["id"], &it["name"], &it["args"])));
             messages.push(say("assistant", &parts.into()));
-            let answered = calls.filter(|it| !it["result"].is_null());
+            let answered = items(calls).filter(|it| !it["result"].is_null());
             messages.extend(answered.map(|it| result(&it["id"], &it["name"], &it["result"])));
             (about["llm"], about["timestamp"]) = (turn["model"].clone(), turn["timestamp"].clone());
         }

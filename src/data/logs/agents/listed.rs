@@ -1,5 +1,7 @@
 //! A bare list of messages, or one message on each line.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::{Lines, Notes, Records, chat};
@@ -19,19 +21,31 @@ fn owns(line: &Fields) -> bool {
     let is_an_item =
         has(&["call_id"]) && has(&["type"]) || line.get("type").is_some_and(|it| it == "reasoning");
     let is_a_message = has(&["role"]) && has(&["content", "parts", "tool_calls", "function_call"]);
-    is_an_item
+    // Older rollouts of Codex have such lines between their items.
+    has(&["record_type"]) && line.len() == 1
+        || is_an_item
         || !PROMPT.is_in(line)
             && (is_a_message || frameworks::message(&line.clone().into()).is_some())
 }
 
 fn chats(lines: Vec<Value>, notes: &mut Notes) -> Records {
-    let id = |line: &Value| CHAT_IDS.iter().find_map(|name| line.get(*name)).cloned();
-    let starts_anew = |last: &Value, next: &Value| {
-        id(last) != id(next) || next["role"] == "system" && last["role"] == "assistant"
+    let mut chats = Vec::<(Value, Vec<Value>)>::new();
+    let mut places = HashMap::new();
+    for line in lines.into_iter().filter(|it| it["record_type"].is_null()) {
+        let id = json!(CHAT_IDS.iter().find_map(|name| line.get(*name)));
+        let open = places.get(&id.to_string()).copied().filter(|&at: &usize| {
+            line["role"] != "system"
+                || chats[at].1.last().is_none_or(|last| last["role"] != "assistant")
+        });
+        let at = open.unwrap_or_else(|| {
+            places.insert(id.to_string(), chats.len());
+            chats.push((id, Vec::new()));
+            chats.len() - 1
+        });
+        chats[at].1.push(line);
+    }
+    let one = |(id, own): (Value, Vec<Value>)| {
+        chat(frameworks::chat(&own.into())?, json!({"conversation_id": id}), notes)
     };
-    let one = |own: &[Value]| {
-        let about = json!({"conversation_id": id(&own[0])});
-        chat(frameworks::chat(&own.into())?, about, notes)
-    };
-    Box::new(Vec::from_iter(lines.chunk_by(|a, b| !starts_anew(a, b)).filter_map(one)).into_iter())
+    Box::new(Vec::from_iter(chats.into_iter().filter_map(one)).into_iter())
 }

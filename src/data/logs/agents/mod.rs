@@ -10,6 +10,7 @@ mod inspect;
 mod listed;
 mod litellm;
 mod openhands;
+mod openhands_sdk;
 mod pydantic;
 mod session;
 mod shape;
@@ -38,11 +39,12 @@ pub struct Lines {
 }
 
 /// Bare messages come last, since others' lines may have a `role` too.
-const BY_LINES: [&Lines; 6] = [
+const BY_LINES: [&Lines; 7] = [
     &claude_code::LINES,
     &codex::LINES,
     &gemini_cli::LINES,
     &openhands::LINES,
+    &openhands_sdk::LINES,
     &pydantic::LINES,
     &listed::LINES,
 ];

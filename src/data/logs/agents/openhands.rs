@@ -1,4 +1,4 @@
-//! OpenHands' trajectories: actions and observations, or its SDK's events.
+//! OpenHands' trajectories: actions and observations.
 
 use std::collections::HashSet;
 
@@ -11,9 +11,8 @@ pub const LINES: Lines = Lines { owns, has_other_lines: false, chats };
 
 fn owns(line: &Fields) -> bool {
     let has = |name: &str| line.contains_key(name);
-    let is_an_event =
-        line.get("kind").and_then(Value::as_str).is_some_and(|it| it.ends_with("Event"));
-    has("source") && has("id") && (has("action") || has("observation") || is_an_event)
+
+    has("source") && has("id") && (has("action") || has("observation")) && !has("kind")
 }
 
 fn chats(events: Vec<Value>, notes: &mut Notes) -> Records {
@@ -27,7 +26,6 @@ fn chats(events: Vec<Value>, notes: &mut Notes) -> Records {
         let reply = &metadata["model_response"];
         let speaker = if event["source"] == "agent" { "assistant" } else { "user" };
         match (event["action"].as_str(), event["observation"].as_str()) {
-            _ if event["kind"].is_string() => messages.extend(of_the_sdk(event, &mut about)),
             (Some("system"), _) => {
                 messages.push(say("system", &event["args"]["content"]));
                 about["tools"] = event["args"]["tools"].clone();
@@ -39,6 +37,16 @@ fn chats(events: Vec<Value>, notes: &mut Notes) -> Records {
                 }
             }
             (Some("message"), _) => messages.push(say(speaker, &event["args"]["content"])),
+            (
+                Some(
+                    "change_agent_state"
+                    | "recall"
+                    | "null"
+                    | "condensation"
+                    | "condensation_request",
+                ),
+                _,
+            ) => {}
             (Some(_), _) if speaker == "assistant" => {
                 called.insert(event["id"].to_string());
                 let call =
@@ -67,26 +75,4 @@ fn chats(events: Vec<Value>, notes: &mut Notes) -> Records {
         about["timestamp"] = event["timestamp"].clone();
     }
     one_chat(messages, about, notes)
-}
-
-fn of_the_sdk(event: &Value, about: &mut Value) -> Option<Value> {
-    let [id, tool] = [&event["tool_call_id"], &event["tool_name"]];
-    Some(match event["kind"].as_str()? {
-        "SystemPromptEvent" => {
-            about["system"] = event["system_prompt"]["text"].clone();
-            return None;
-        }
-        "MessageEvent" => {
-            say(event["llm_message"]["role"].as_str()?, &event["llm_message"]["content"])
-        }
-        "ActionEvent" => {
-            let call = event["tool_call"].get("function").unwrap_or(&event["tool_call"]);
-            say("assistant", &json!([calling(id, tool, &call["arguments"])]))
-        }
-        "ObservationEvent" => {
-            result(id, tool, event["observation"].get("content").unwrap_or(&event["observation"]))
-        }
-        "AgentErrorEvent" => result(id, tool, &event["error"]),
-        _ => return None,
-    })
 }

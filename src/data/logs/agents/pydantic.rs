@@ -37,7 +37,20 @@ fn of_a_request(part: &Value) -> Value {
         _ if part["tool_name"].is_string() => {
             result(&part["tool_call_id"], &part["tool_name"], &part["content"])
         }
-        "user-prompt" | "retry-prompt" => say("user", &part["content"]),
+        "user-prompt" | "retry-prompt" => {
+            let piece = |it: &Value| {
+                if it["kind"] == "text-content" { it["content"].clone() } else { it.clone() }
+            };
+            let content = &part["content"];
+            say(
+                "user",
+                &if content.is_array() {
+                    items(content).map(piece).collect()
+                } else {
+                    content.clone()
+                },
+            )
+        }
         unknown => say("user", &json!([{"type": unknown}])),
     }
 }

@@ -25,8 +25,7 @@ const KINDS: [&str; 6] = [
     "langfuse.observation.type",
 ];
 /// A kind that has one of these words is no call to an LLM, whatever messages it repeats.
-const OTHER_STEPS: &str =
-    "agent tool step cycle chain workflow task handoff guardrail evaluator embed retriev rerank";
+const OTHER_STEPS: &str = "agent tool step cycle chain workflow task handoff guardrail evaluator embed retriev rerank fetch";
 
 /// Whether a column or an attribute holds a traced call's prompt.
 pub fn names_a_prompt(name: &str) -> bool {
