@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+mod items;
+
 use super::body::{Reading, drop_unread, read_fields};
 
 pub fn bodies() -> [Value; 5] {

@@ -4,6 +4,7 @@ mod json;
 mod layout;
 mod properties;
 mod prose;
+mod results;
 
 use crate::text::split::sentences;
 
