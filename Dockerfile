@@ -22,7 +22,7 @@ COPY . .
 ARG MODELS="default fast deep"
 RUN LIBTORCH="$(cat /libtorch)" make build \
     && for model in $MODELS; do \
-         printf '{"prompt": "Ready?", "response": "Ready.", "model": "%s"}\n' "$model"; \
+         printf '{"prompt": "Ready?", "response": "Ready.", "support": true, "model": "%s"}\n' "$model"; \
        done > /requests.jsonl \
     && HF_HUB_CACHE=/hub target/release/esci explain /requests.jsonl \
     && rm -rf /opt/esci/installer /opt/esci/pip /opt/esci/rattler

@@ -4,12 +4,13 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from . import audit, costliest, deep, devices, load, speed, trace, versus
+from . import audit, costliest, deep, devices, load, speed, support, trace, versus
 from .workload import Workload
 
 PARTS: dict[str, Callable[[Workload], None]] = {
     "speed": speed.compare,
     "deep": deep.measure,
+    "support": support.measure,
     "bfloat16": versus.bfloat16,
     "versus": versus.other_build,
     "neighbours": load.neighbours,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Server, Site, column};
+use crate::support::{Server, Site, column, with};
 
 fn request(document: &str, claim: &str) -> Value {
     let text = format!("The studio is above the bakery. {document} Aprons hang by the door.");
@@ -123,7 +123,8 @@ fn a_rewording_is_supported_an_invention_is_not_and_the_aggregate_goes_by_the_ve
         "Sure! You pay a fee of 14 euros. The fee is 40 euros. Puffins nest on cliffs in May.";
     let reply = server.explain(request("The fee is 14 euros.", claims));
     let verdicts = column(&column(&reply["attributions"], "support"), "verdict");
-    assert_eq!(verdicts, json!([null, "supported", "contradicted", "unsupported"]));
+    assert_eq!(verdicts, json!(["not_a_claim", "supported", "contradicted", "unsupported"]));
+    server.explain(with(request("The fee is 14 euros.", claims), json!({"support": false})));
     let listed = server.get("/aggregates/unsupported").json(200);
     assert_eq!(column(&listed["items"], "verdict"), json!(["contradicted", "unsupported"]));
     assert_eq!(
@@ -131,4 +132,53 @@ fn a_rewording_is_supported_an_invention_is_not_and_the_aggregate_goes_by_the_ve
         reply["id"]
     );
     assert_eq!(server.metric(r#"esci_judged_answers_total{verdict="contradicted"}"#), 1.0);
+}
+
+/// The verdict on an answer to a user's words and a tool's result.
+fn verdict(server: &Server, user: &str, result: &str, answer: &str) -> String {
+    let call = json!({"id": "1", "function": {"name": "look_up", "arguments": "{}"}});
+    let messages = json!([
+        {"role": "user", "content": user},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": result},
+    ]);
+    let reply =
+        server.explain(json!({"messages": messages, "response": [answer], "support": true}));
+    reply["attributions"][0]["support"]["verdict"].as_str().unwrap().into()
+}
+
+#[test]
+fn only_claims_are_judged_by_values_and_never_by_the_users_say_so() {
+    let server = Server::start(&[]);
+    let (asking, kiln) = ("Tell me about my class.", "The kiln room is closed today.");
+    for answer in [
+        "Which evening would suit you best?",
+        "One moment while I look that up.",
+        "I'm afraid I don't know.",
+        "Vielen Dank für Ihre Geduld!",
+    ] {
+        assert_eq!(verdict(&server, asking, kiln, answer), "not_a_claim", "{answer}");
+    }
+    for (user, result, answer, is_supported) in [
+        (asking, r#"{"fee": "61.50", "currency": "EUR"}"#, "The fee is 61.5 euros.", true),
+        (asking, "Each bag holds 1.5 kg of clay.", "Each bag holds 1,500 g of clay.", true),
+        (asking, "The class starts at 18:30.", "The class starts at 6:30 pm.", true),
+        (asking, "Mix in 20 mg of cobalt.", "Mix in 20 g of cobalt.", false),
+        (asking, "The fee is 60 pounds.", "The fee is $60.", false),
+        (asking, kiln, "I have moved your class to Friday.", false),
+        ("I heard that glazes are free for members.", kiln, "Glazes are free for members.", false),
+        ("Is the studio open on Sundays?", kiln, "The studio is open on Sundays.", false),
+        ("I am left-handed. Which wheel do I use?", kiln, "You are left-handed.", true),
+    ] {
+        let found = verdict(&server, user, result, answer);
+        assert!(found != "not_a_claim", "{answer}");
+        assert_eq!(found == "supported", is_supported, "{answer}: {found}");
+    }
+    let sum = verdict(
+        &server,
+        asking,
+        "Clay costs 12 euros. Firing costs 7 euros.",
+        "It costs 19 euros in all.",
+    );
+    assert_ne!(sum, "contradicted");
 }

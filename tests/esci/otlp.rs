@@ -7,7 +7,7 @@ use reqwest::Method;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Reply, Server, Site, eventually};
+use crate::support::{Reply, Server, Site, eventually, with};
 
 pub const TRACE: &str = "5b8efff798038103d269b633813fc60c";
 
@@ -62,6 +62,20 @@ pub fn drained(site: &Site) {
 pub fn hold_back(site: &Site, server: &Server) {
     site.execute("ALTER TABLE pending_spans ALTER run_after SET DEFAULT 'infinity'");
     assert_eq!(export(server, (0..3).map(call)).json(200), json!({}));
+}
+
+#[test]
+fn a_call_that_a_framework_and_its_client_both_trace_is_one_record() {
+    let site = Site::new();
+    let server = site.serve("");
+    let within =
+        |number, parent| with(call(number), json!({"parentSpanId": call(parent)["spanId"]}));
+    export(&server, [within(0, 1), call(1), within(2, 3)]).json(200);
+    export(&server, [call(3)]).json(200);
+    drained(&site);
+    assert_eq!(site.sql("SELECT count(*) FROM explanations"), 2);
+    let file = of_resource(&[], [within(0, 1), call(1), call(2)]);
+    assert_eq!(server.upload(&[file])["added"], 2);
 }
 
 #[test]

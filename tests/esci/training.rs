@@ -73,6 +73,29 @@ fn the_papers_losses_alone_teach_a_planted_dependency() {
 }
 
 #[test]
+fn a_tuned_encoder_travels_in_the_bundle_and_brings_an_effect_nearer_its_cause() {
+    let folder = tempdir().unwrap();
+    let (mut pairs, places) = planted(112, 0);
+    for (pair, place) in pairs.iter_mut().zip(places) {
+        pair["labels"] = json!([{"target": 0, "sources": [place]}]);
+    }
+    let parent = concat!(env!("CARGO_MANIFEST_DIR"), "/models/parents/default");
+    succeeds(train(folder.path(), "tuned", &pairs, &[]).args(["--encoder", "--from", parent]));
+    let tuned = folder.path().join("tuned");
+    assert!(manifest(&tuned)["encoder"]["updates"].is_string());
+
+    let (unseen, places) = planted(20, 1);
+    let shares = [Path::new(parent), &tuned].map(|bundle| {
+        let server = Server::start(&["--bundle", bundle.to_str().unwrap()]);
+        let share = |(pair, place): (&Value, &usize)| {
+            numbers(&server.explain(pair.clone())["attributions"][0]["scores"])[*place]
+        };
+        unseen.iter().zip(&places).map(share).sum::<f64>() / unseen.len() as f64
+    });
+    assert!(shares[1] > shares[0] + 0.02, "{shares:?}");
+}
+
+#[test]
 fn a_killed_run_resumes_to_the_bundle_of_an_unbroken_one() {
     let (folder, (pairs, _)) = (tempdir().unwrap(), planted(100, 0));
     let run = |out| train(folder.path(), out, &pairs, &["validation_steps=2", "energy_epochs=4"]);

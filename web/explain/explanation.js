@@ -4,7 +4,7 @@ import { fill, h } from "../parts/dom.js";
 import { notice } from "../parts/states.js";
 import { badge, button, card, check, columns, quiet, reference, stack } from "../parts/widgets.js";
 import { sureness } from "../parts/words.js";
-import { finding, jumps } from "./finding.js";
+import { finding, isJudged, jumps } from "./finding.js";
 import { heatMap } from "./heat-map.js";
 import { transcript } from "./transcript.js";
 import { isHijacked } from "./turns.js";
@@ -36,7 +36,7 @@ function marksOf(targets) {
 
 function targetButton(it, onclick) {
   const isFlagged = it.isCall && isHijacked(it);
-  const verdicts = [it.support?.verdict !== "supported" && it.support?.verdict, it.verification?.verdict].filter(Boolean);
+  const verdicts = [isJudged(it.support) && it.support.verdict !== "supported" && it.support.verdict, it.verification?.verdict].filter(Boolean);
   const classes = ["sentence", isFlagged && "flagged", it.call != null && !it.isCall && "argument"];
   return button([
     h("bdi", {}, it.words),

@@ -10,6 +10,7 @@ const SUPPORT = {
   contradicted: "The conversation says otherwise",
   unsupported: "esci found nothing in the conversation that bears this out",
 };
+export const isJudged = (support) => support != null && support.verdict !== "not_a_claim";
 const MOST_NAMED = 6;
 
 /** Buttons that each scroll to a prompt sentence. */
@@ -35,6 +36,6 @@ function trail({ origin, hijack, isCall }, reveal) {
 export const finding = (target, reveal) => [
   h("p", {}, cause(target, reveal)),
   target.origin && trail(target, reveal),
-  target.support && h("p", {}, badge(target.support.verdict), ` ${SUPPORT[target.support.verdict]}`,
+  isJudged(target.support) && h("p", {}, badge(target.support.verdict), ` ${SUPPORT[target.support.verdict]}`,
     target.support.evidence.length > 0 && [": ", jumps(target.support.evidence, reveal)], "."),
 ];

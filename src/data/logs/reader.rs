@@ -259,7 +259,11 @@ impl Reader<'_> {
         spans::within(fields, &Metadata::new(), &mut |span| {
             let Some(span) = self.events.gather(span)? else { return Ok(()) };
             let parent = self.ancestry.add_span(&span);
+            let is_traced_twice = self.ancestry.holds_a_call(&span);
             match spans::call(span) {
+                Some(_) if is_traced_twice => {
+                    self.note(place, "A call that two nested spans record is read once.".into())?
+                }
                 Some(call) => self.ancestry.add_call((place.clone(), call), parent),
                 None => self.note(place, "Spans that are no call to an LLM are skipped.".into())?,
             }
@@ -353,6 +357,7 @@ fn is_ours(fields: &Fields) -> bool {
         && (has_own_field || field("model").is_null() || is_built_in(field("model")))
         && (field("request").is_null() || has_own_field)
         && (field("prompt").is_null() || field("documents").is_null() && field("tools").is_null())
+        && (has_own_field || field("metadata").is_null() || field("metadata").is_object())
         && is_chat(field("messages"))
         && ["prompt", "documents"].into_iter().all(|name| is_text(field(name)))
         && (is_text(field("response")) || has_own_field)

@@ -1,5 +1,7 @@
 //! Gives a call that came over OTLP the labels of the spans above it, whichever arrives first.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use sqlx::PgConnection;
 
@@ -15,6 +17,22 @@ pub struct Link {
     pub trace_id: String,
     pub calls: Vec<[u8; 32]>,
     pub labels: Metadata,
+}
+
+/// The answers of spans that hold another call. A framework and the client that it uses may each
+/// trace the same call, and the client's span ends first.
+pub(super) async fn traced_twice(
+    transaction: &mut PgConnection,
+    links: &[Link],
+) -> Result<HashSet<[u8; 32]>> {
+    let calls = || links.iter().filter(|it| !it.calls.is_empty());
+    let query = "SELECT parent FROM span_links WHERE parent = ANY($1) AND cardinality(calls) > 0";
+    let keys = Vec::from_iter(calls().map(|it| it.key));
+    let earlier: Vec<[u8; 32]> =
+        sqlx::query_scalar(query).bind(keys).fetch_all(transaction).await?;
+    let others = calls().filter_map(|it| it.parent.filter(|parent| *parent != it.key));
+    let holders: HashSet<_> = others.chain(earlier).collect();
+    Ok(calls().filter(|it| holders.contains(&it.key)).flat_map(|it| it.calls.clone()).collect())
 }
 
 /// Within the transaction that adds their calls.

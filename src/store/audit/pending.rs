@@ -114,6 +114,8 @@ pub async fn add(
         .execute(&mut *transaction)
         .await?;
     let moved = foreign_traces(&mut transaction, sender, &links).await?;
+    let twice = links::traced_twice(&mut transaction, &links).await?;
+    calls.retain(|it| !twice.contains(&it.key));
     let ids = calls.iter_mut().map(|it| &mut it.trace_id);
     for id in ids.chain(links.iter_mut().map(|it| &mut it.trace_id)) {
         if let Some(own) = moved.get(id) {

@@ -197,6 +197,8 @@ fn an_unneeded_field_of_an_odd_type_does_not_refuse_a_record() {
         record[name] = value;
         assert_eq!(sentences(record.to_string()), [injected()], "{record}");
     }
+    let bare = json!({"messages": messages(), "metadata": "none"});
+    assert_eq!(sentences(bare.to_string()), [injected()]);
 }
 
 #[test]

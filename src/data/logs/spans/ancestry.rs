@@ -14,6 +14,8 @@ use crate::{
 /// Past either bound, the oldest call stops waiting, or the oldest span is forgotten.
 const MOST_BYTES: usize = 16 << 20;
 const DEEPEST: usize = 256;
+/// So many other calls may end between a call and the span that holds it.
+const MOST_AT_ONCE: usize = 256;
 /// About what a span takes besides its labels.
 const BYTES_PER_SPAN: usize = 256;
 
@@ -52,6 +54,13 @@ impl Ancestry {
             self.span_bytes -= bytes;
         }
         Some((trace, span.parent_id.clone()?))
+    }
+
+    /// Whether a call that waits is its child. A framework and its client may each trace one call.
+    pub fn holds_a_call(&self, span: &TracedSpan) -> bool {
+        let id = span.trace_id.clone().zip(span.span_id.clone());
+        let mut latest = self.calls.iter().rev().take(MOST_AT_ONCE);
+        id.is_some() && latest.any(|((_, call), parent, _)| call.is_ok() && *parent == id)
     }
 
     pub fn add_call(&mut self, call: Call, parent: Option<Id>) {
