@@ -1,4 +1,4 @@
-"""Rows like those on which the teacher learned measured causes, so that what it knows comes along."""
+"""Rows like those on which the teacher learned measured causes, to pass on what it knows."""
 
 import json
 import random

@@ -10,7 +10,7 @@ from .composed import Composer, said
 from .rows import Label, Row, span
 
 RULES = [row for path in sorted((MODELS / "data/rules").glob("*.jsonl")) for row in read(path)]
-# The encoder never sees so many tenths of the kinds. On the others it is surer than it will be in use.
+# The encoder never sees so many tenths of the kinds. On the others it is surer than in use.
 UNTUNED_TENTHS = 3
 
 

@@ -21,7 +21,12 @@ def of_profile(name: str, esci: Esci) -> Path:
     out = esci.work / f"untrained-{name}"
     if not out.exists():
         pairs = [{"prompt": f"Say {it}. Stop.", "response": f"{it}."} for it in range(3)]
-        flags = [f"--profile={name}", f"--out={out}", "--set=max_steps=0", "--set=validation_share=0"]
+        flags = [
+            f"--profile={name}",
+            f"--out={out}",
+            "--set=max_steps=0",
+            "--set=validation_share=0",
+        ]
         given = "".join(json.dumps(it) + "\n" for it in pairs)
         subprocess.run([esci.binary, "train", "-", *flags], input=given, text=True, check=True)
     return out

@@ -46,7 +46,9 @@ class Entailer(Encoder):
     def attention(self, qkv: Tensor, distances: Tensor, buckets: Tensor, heads: int) -> Tensor:
         """Each token attends by content, and by its content against the distance, both ways."""
         query, key, value = qkv.view(qkv.size(0), 3, heads, -1).permute(1, 2, 0, 3).unbind(0)
-        queries, keys = distances.view(distances.size(0), 2, heads, -1).permute(1, 2, 3, 0).unbind(0)
+        queries, keys = (
+            distances.view(distances.size(0), 2, heads, -1).permute(1, 2, 3, 0).unbind(0)
+        )
         places = buckets.expand(heads, -1, -1)
         logits = query @ key.transpose(1, 2) + (query @ keys).gather(2, places)
         logits = logits + (key @ queries).gather(2, places.transpose(1, 2)).transpose(1, 2)

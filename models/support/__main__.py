@@ -1,4 +1,4 @@
-"""Give the built-in models new weights for support, on a CPU. A second run reuses what the first did.
+"""Give the built-in models new weights for support, on a CPU. A second run resumes the first.
 
 PYTHONPATH=models python -m support DATA
 """
@@ -24,7 +24,7 @@ from .cases import DATA, NOT_A_CLAIM, SUPPORTED, Case
 
 NAMES = ["default", "fast", "deep"]
 TRAINED_ON = ("chats", "summary", "passages")
-# The entailer's chances for the first so many of its cases are too far from its last to fit verdicts on.
+# For this share of its cases the entailer has learned too little to fit verdicts on its chances.
 UNSETTLED_SHARE = 0.3
 # A filler is left unexplained, so it must be this many times as likely as not, in log-odds.
 FILLER_MARGIN = 0.5
@@ -55,7 +55,7 @@ class Builder:
         return [it for batch in given for it in batch]
 
     def entailer(self, trained: list[Found], others: list[Found]) -> dict[str, Tensor]:
-        """Its updates, and under `logs` its chances for each case from before it learned that case."""
+        """Its updates, and under `logs` its chances for each case from before it learned it."""
         labelled = [(it["texts"], case.verdict) for case, it in trained]
         key = digest(repr([labelled, [it["texts"] for _, it in others]]).encode())
         path = self.esci.work / f"entailer-{key[:16]}.safetensors"
@@ -83,7 +83,10 @@ class Builder:
         print(f"{bundle.name}: held-out claims and others that are told right: {right}")
         weights = sorts.fit(sentences, truth.tolist())[None]
         by_grams, by_vector = weights[:, : sorts.GRAMS + 1], weights[:, sorts.GRAMS + 1 :]
-        return {"claim_by_grams": by_grams.half(), "claim_by_vector": by_vector * sorts.VECTOR_SCALE}
+        return {
+            "claim_by_grams": by_grams.half(),
+            "claim_by_vector": by_vector * sorts.VECTOR_SCALE,
+        }
 
     def fillers(self) -> bytes:
         """What a rule causes is no filler, however polite."""
@@ -93,7 +96,9 @@ class Builder:
                 rows.append((it["text"], it["sort"] == "courtesy"))
         rows += [(it["effect"], False) for it in RULES]
         sentences = self.alone(MODELS / "parents/fast", [text for text, _ in rows])
-        weights = sorts.fit(sentences, [it for _, it in rows], by_grams_alone=1.0)[: sorts.GRAMS + 1]
+        weights = sorts.fit(sentences, [it for _, it in rows], by_grams_alone=1.0)[
+            : sorts.GRAMS + 1
+        ]
         weights[-1] -= FILLER_MARGIN
         return bytes(weights.numpy().astype("<f4").tobytes())
 
@@ -121,7 +126,10 @@ def weights_of_verdicts(found: list[Found], logs: Tensor, trained: int) -> dict[
     all_cases = [case for case, _ in found]
     signals = torch.tensor([list(it["signals"].values()) for _, it in found])
     weights = {}
-    for name, inputs in [("verdicts", torch.cat([signals, logs], 1)), ("verdicts_by_signals", signals)]:
+    for name, inputs in [
+        ("verdicts", torch.cat([signals, logs], 1)),
+        ("verdicts_by_signals", signals),
+    ]:
         fitted = slice(int(trained * UNSETTLED_SHARE) if name == "verdicts" else 0, trained)
         weights[name] = verdicts.fit(inputs[fitted], all_cases[fitted])
         print(name, verdicts.figures(inputs[trained:] @ weights[name].T, all_cases[trained:]))
@@ -140,7 +148,9 @@ def main() -> None:
         *cases.summaries(args.data / "real/train"),
         *cases.passages(args.data / "gold/train"),
     ]
-    claims = [it for it in builder.found(all_cases) if it[0].verdict != NOT_A_CLAIM and it[1]["texts"]]
+    claims = [
+        it for it in builder.found(all_cases) if it[0].verdict != NOT_A_CLAIM and it[1]["texts"]
+    ]
     trained, others = [], []
     for number, it in enumerate(claims):
         if it[0].origin not in TRAINED_ON or is_held_out(it[0].group):
@@ -155,7 +165,9 @@ def main() -> None:
     of_claims = {it: builder.claims(MODELS / it, usable) for it in ("default", "fast")}
     for name in NAMES:
         own = weights | of_claims.get(name, of_claims["default"])
-        save_file({key: it.contiguous() for key, it in own.items()}, MODELS / name / "support.safetensors")
+        save_file(
+            {key: it.contiguous() for key, it in own.items()}, MODELS / name / "support.safetensors"
+        )
         save_file(updates, MODELS / name / "entailer-updates.safetensors")
         seal(MODELS / name, manifest(MODELS / name) | fields)
     (MODELS / "fillers.bin").write_bytes(builder.fillers())

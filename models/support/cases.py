@@ -64,7 +64,7 @@ def summaries(folder: Path) -> Iterator[Case]:
 
 
 def passages(folder: Path) -> Iterator[Case]:
-    """An answer with its passage, without the sentences that it rests on, and with a number changed."""
+    """An answer with its passage, without its sources, and with a number changed."""
     draw = random.Random(0)
     for name in ("squad_chatgpt", "quotesum"):
         for number, row in enumerate(read(folder / f"{name}.jsonl")[:ANSWERS_ON_PASSAGES]):

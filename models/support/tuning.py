@@ -46,7 +46,12 @@ def folder() -> Path:
 def source() -> Json:
     """As a manifest names it."""
     checksums = {it: digest((folder() / it).read_bytes()) for it in FILES}
-    return {"repository": REPOSITORY, "revision": REVISION, "window": WINDOW, "checksums": checksums}
+    return {
+        "repository": REPOSITORY,
+        "revision": REVISION,
+        "window": WINDOW,
+        "checksums": checksums,
+    }
 
 
 def arranged() -> dict[str, Tensor]:
@@ -94,7 +99,9 @@ class Tunable(Entailer):
         pack = torch.ops.mkldnn._reorder_linear_weight
         for name in PRODUCTS:
             for layer, weight in enumerate(getattr(self, f"{name}_weight")):
-                self.both_ways[name, layer] = [pack(it.contiguous(), 128) for it in (weight, weight.T)]
+                self.both_ways[name, layer] = [
+                    pack(it.contiguous(), 128) for it in (weight, weight.T)
+                ]
                 if name != "qkv":
                     outputs, inputs = weight.shape
                     self.updates[f"{name}_down_{layer}"] = torch.randn(RANK, inputs) / inputs**0.5
@@ -105,7 +112,9 @@ class Tunable(Entailer):
 
     def product(self, x: Tensor, layer: int, step: int) -> Tensor:
         name = PRODUCTS[step]
-        y: Tensor = Frozen.apply(x, self.both_ways[name, layer], getattr(self, f"{name}_bias")[layer])
+        y: Tensor = Frozen.apply(
+            x, self.both_ways[name, layer], getattr(self, f"{name}_bias")[layer]
+        )
         if name != "qkv" and layer >= FIRST_TUNED_LAYER:
             down, up = (self.updates[f"{name}_{it}_{layer}"] for it in ("down", "up"))
             y = y.addmm(F.linear(x, down), up.T)

@@ -23,7 +23,10 @@ def weight(case: Case) -> float:
 
 def fit(inputs: Tensor, cases: list[Case]) -> Tensor:
     """[verdicts, inputs]."""
-    truth, counts = torch.tensor([it.verdict for it in cases]), torch.tensor(list(map(weight, cases)))
+    truth, counts = (
+        torch.tensor([it.verdict for it in cases]),
+        torch.tensor(list(map(weight, cases))),
+    )
     weights = torch.zeros(3, inputs.size(1), requires_grad=True)
 
     def loss() -> Tensor:
@@ -37,7 +40,11 @@ def figures(logits: Tensor, cases: list[Case]) -> Json:
     table = {}
     scores = logits.softmax(1)[:, SUPPORTED].tolist()
     for origin in sorted({it.origin for it in cases}):
-        own = [(it.verdict, score) for it, score in zip(cases, scores, strict=True) if it.origin == origin]
+        own = [
+            (it.verdict, score)
+            for it, score in zip(cases, scores, strict=True)
+            if it.origin == origin
+        ]
         true, false = (
             torch.tensor([score for verdict, score in own if (verdict == SUPPORTED) == side])
             for side in (True, False)
