@@ -109,8 +109,11 @@ fn what_is_not_read_is_warned_of_by_its_path() {
     );
     body["request"]["tools"] = json!([{"googleSearch": {}}]);
     body["request"]["previous_response_id"] = json!("r1");
-    let warning = read(&body).warnings.remove(0).message;
-    assert!(warning.contains("4 part(s)") && warning.ends_with("/request/previous_response_id."));
+    let warnings = read(&body).warnings;
+    for path in ["/request/messages/0/content/0", "/request/messages/0/content/2"] {
+        assert!(warnings[0].message.contains(path), "{warnings:?}");
+    }
+    assert_eq!(warnings[1].code, crate::warning::WarningCode::ContextMissing);
     let kept = kept(&body)["request"].take();
     let content =
         json!([{"type": "document"}, {"type": "text", "text": "Sum up."}, {"type": "hologram"}]);

@@ -27,7 +27,7 @@ fn audited(site: &Site) -> Server {
     let server = site.serve("");
     assert_eq!(server.post("/datasets/shop/pairs", table).json(200)["added"], 6);
     assert_eq!(
-        [(); 2].map(|()| server.run("explain", json!({}))["result"]["added"].take()),
+        [(); 2].map(|()| server.run("explain", json!({"support": true}))["result"]["added"].take()),
         [6, 0]
     );
     server

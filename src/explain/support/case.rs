@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     Said,
-    facts::Facts,
+    facts::{Facts, may_be_of_the_user},
     held,
     origins::{Origin, origins},
     premise::{self, Premise},
@@ -59,8 +59,14 @@ impl<'a> Evidence<'a> {
         let mut facts = Facts::stated_by(text);
         facts.values.retain(|it| !it.value.amount().is_some_and(Amount::is_a_figure_of_speech));
         let counts = |it: &&Source| it.voice != Voice::Question || said.cues.placement.is_argument;
-        let sources = Some(Vec::from_iter(self.sources.iter().filter(counts)));
-        let premise = Premise::new(&sources.filter(|it| !it.is_empty())?, said, &facts.values);
+        let mut sources = Vec::from_iter(self.sources.iter().filter(counts));
+        let mut premise = Premise::new(&sources, said, &facts.values);
+        let is_hearsay = !said.cues.placement.is_argument && !may_be_of_the_user(text);
+        if is_hearsay && premise.picks.first()?.voice == Voice::User {
+            sources.retain(|it| it.voice != Voice::User);
+            premise = Premise::new(&sources, said, &facts.values);
+        }
+        premise.picks.first()?;
         let origins = origins(&facts.values, &premise, &self.sources);
         Some(Case { text, said, facts, evidence: self, premise, origins })
     }
@@ -70,6 +76,13 @@ impl Case<'_> {
     /// Whether any of its values is from there.
     pub fn has(&self, origin: Origin) -> bool {
         self.origins.contains(&origin)
+    }
+
+    /// Whether its best source says just the same.
+    pub fn is_quoted(&self) -> bool {
+        let bare = |text: &str| String::from_iter(text.split_whitespace());
+        let best = self.premise.picks[0];
+        best.voice == Voice::Evidence && bare(&best.text) == bare(self.text)
     }
 
     pub fn coverage(&self) -> f32 {

@@ -13,6 +13,8 @@ const NEGATIONS: &str =
     "not no never cannot none neither nobody without nicht kein keine pas jamais nunca não не нет";
 /// They start sentences, and are no names.
 const OPENERS: &str = "The A An It Its This That These Those He She They We You I His Her Their Our Your My There In On At For By As If When Yes No And But So Also However All Each";
+/// They address the user, or speak of them.
+const OF_THE_USER: &str = "you your yours yourself user customer du dein deine sie ihr ihre ihnen tu ton ta tes vous votre vos tus usted su sus seu sua je jij jouw uw";
 const MOST_NAMES: usize = 64;
 
 /// It answers the question, and denies nothing that follows it.
@@ -48,6 +50,14 @@ impl Facts {
             from_first_word.skip(1).filter(is_name).take(MOST_NAMES).flat_map(keys).collect();
         Self { names, is_negated: words(text).any(is_negation), values }
     }
+}
+
+/// Only such a claim can rest on the user's word. Many languages leave the pronoun out, so a claim
+/// with letters beyond English always may.
+pub fn may_be_of_the_user(claim: &str) -> bool {
+    let is_listed = |word: &str| OF_THE_USER.split(' ').any(|it| it.eq_ignore_ascii_case(word));
+    claim.contains(|it: char| it.is_alphabetic() && !it.is_ascii())
+        || claim.split(|it: char| !it.is_alphabetic()).any(is_listed)
 }
 
 /// In compact JSON, only quotes part a name from its value.

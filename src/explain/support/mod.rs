@@ -28,6 +28,8 @@ use signals::{SIGNALS, Signal};
 const MOST_EVIDENCE: usize = 3;
 /// The same digits in another unit are wrong, however alike the two sentences read.
 const MOST_IN_ANOTHER_UNIT: f32 = 0.2;
+/// What a source says word for word is supported, whatever the entailer makes of its neighbours.
+const LEAST_WHEN_QUOTED: f32 = 0.9;
 
 /// A sentence of the prompt or of the answer.
 pub struct Said<'a> {
@@ -69,7 +71,8 @@ impl Judge {
         {
             return Ok(support);
         }
-        if is_filler(said.text()) || !supporter.is_claim(said.text(), said.encoded) {
+        let text = said.text();
+        if !is_a_field(text) && (is_filler(text) || !supporter.is_claim(text, said.encoded)) {
             return Ok(Support::NOT_A_CLAIM);
         }
         let Some(case) = evidence.case(said) else {
@@ -86,13 +89,24 @@ impl Judge {
     }
 }
 
+/// A field of JSON asserts its value, whatever its words.
+fn is_a_field(text: &str) -> bool {
+    text.starts_with(['"', '{']) && text.contains("\":")
+}
+
 fn supporter(model: &Model) -> Result<&Supporter> {
     model.supporter.as_ref().context("this model has no weights for support")
 }
 
 fn verdict(case: &Case, [supported, contradicted, unsupported]: [f32; 3]) -> Support {
     let is_in_another_unit = case.has(Origin::InAnotherUnit);
-    let score = if is_in_another_unit { supported.min(MOST_IN_ANOTHER_UNIT) } else { supported };
+    let score = if is_in_another_unit {
+        supported.min(MOST_IN_ANOTHER_UNIT)
+    } else if case.is_quoted() {
+        supported.max(LEAST_WHEN_QUOTED)
+    } else {
+        supported
+    };
     let may_be_a_sum = case.has(Origin::Derived) && !case.has(Origin::Replaced);
     let (verdict, sentences) = if score >= 0.5 {
         (SupportVerdict::Supported, MOST_EVIDENCE)

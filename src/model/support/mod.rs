@@ -17,6 +17,9 @@ use super::{
 };
 use crate::text::grams::{self, GRAMS};
 
+/// A claim that is taken for none is never judged, so a doubtful sentence counts as one. In log-odds.
+const BENEFIT_OF_DOUBT: f32 = 1.0;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SupportManifest {
     pub entailer: EncoderSource,
@@ -72,7 +75,7 @@ impl Supporter {
     pub fn is_claim(&self, text: &str, encoded: &EncodedSentence) -> bool {
         let fits = encoded.vector.len() == self.claim_by_vector.len();
         let by_vector = if fits { dot(&encoded.vector, &self.claim_by_vector) } else { 0.0 };
-        grams::logit(&grams::grams(text), &self.claim_by_grams) + by_vector > 0.0
+        grams::logit(&grams::grams(text), &self.claim_by_grams) + by_vector > -BENEFIT_OF_DOUBT
     }
 
     pub fn chances(&self, signals: &[f32], entailment: Option<[f32; 3]>) -> Chances {

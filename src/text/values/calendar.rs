@@ -84,6 +84,12 @@ fn number(parts: &Captures, name: &str) -> Option<u32> {
     parts.name(name)?.as_str().parse().ok()
 }
 
+/// "3. März" is a date, where "3. April" may be an item of a list.
+pub(super) fn starts_with_a_german_month(text: &str) -> bool {
+    let word = text.split(|it: char| !it.is_alphabetic()).next().unwrap_or_default();
+    locales::de_DE::LC_TIME::MON.contains(&word) && !locales::en_US::LC_TIME::MON.contains(&word)
+}
+
 pub(super) fn read(reading: &mut Reading) {
     let text = reading.text;
     for (form, may_be_swapped) in [(&YEAR_FIRST, false), (&IDEOGRAPHIC, false), (&YEAR_LAST, true)]

@@ -19,6 +19,9 @@ const MOST_VALUES: usize = 64;
 /// A shorter number turns up within other codes by chance.
 const SHORTEST_PART_OF_A_CODE: usize = 3;
 
+/// A float cannot tell numbers of this length apart, and they are seldom amounts.
+const DIGITS_OF_AN_ID: usize = 14;
+
 /// A list item's number, or a citation's.
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\W*[0-9]{1,2}[.)]\s|\[[0-9, ]+\]|(?i:\b(passages?|sources?) [0-9]\b( and [0-9]\b)?)")
@@ -56,7 +59,11 @@ struct Reading<'a> {
 pub fn values(text: &str) -> Vec<Stated> {
     let text = &text[..text.floor_char_boundary(LONGEST)];
     let mut reading = Reading { text, found: Vec::new(), taken: vec![false; text.len()] };
-    MARKER.find_iter(text).for_each(|it| reading.taken[it.range()].fill(true));
+    for marker in MARKER.find_iter(text) {
+        if !calendar::starts_with_a_german_month(&text[marker.end()..]) {
+            reading.taken[marker.range()].fill(true);
+        }
+    }
     calendar::read(&mut reading);
     for word in WORD.find_iter(text).filter(|it| is_code(it.as_str())) {
         reading.take(word.range(), Value::Code(word.as_str().to_lowercase()));
@@ -92,7 +99,9 @@ fn is_code(word: &str) -> bool {
         word.matches('.').count() > 1 && !word.split('.').skip(1).all(|it| it.len() == 3);
     match (has_digit, has_letter) {
         (true, true) => !amount::is_number_with_a_word(word),
-        (true, false) => is_version,
+        (true, false) => {
+            is_version || word.len() >= DIGITS_OF_AN_ID && word.parse::<u128>().is_ok()
+        }
         _ => word.contains('@') || is_dotted,
     }
 }
