@@ -33,8 +33,6 @@ SETTINGS = {
 }
 # Reading is slow. `deep` starts from `default`, and reads only rows this short, and some of those.
 LONGEST_READ, READ_EVERY = 1500, {"rules": 5, "familiar": 4, "obeying": 2}
-# A table of words cannot tell most rules apart, and many of them only flatten its scores.
-FAST_EVERY = {"rules": 8, "obeying": 2}
 SETTINGS_OF_DEEP = {"interpreter_epochs": 10, "evidence_learning_rate": 0.0005}
 
 
@@ -82,8 +80,6 @@ class Builder:
             kept = [it for it in kept if is_read(it[1], it[0])]
         else:
             weights = self.encoder() if name == "default" else start.parent("fast")
-        if name == "fast":
-            kept = [it for it in kept if it[0] % FAST_EVERY.get(it[1].origin, 1) == 0]
         given = [pair for _, row, pair in kept for _ in range(REPEATS.get(row.origin, 1))]
         flags = [f"--set={it}={value}" for it, value in settings.items()] + self.changes
         begun = start.write(name, weights, self.esci)
