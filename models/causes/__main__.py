@@ -23,7 +23,7 @@ from .rows import Row
 NAMES, FOLDS = ["default", "fast", "deep"], 3
 OF_INSTRUCTIONS = ("instructions", "moved", "unheeding", "obeying")
 # How often each origin's rows stand in the file, where that is not once.
-REPEATS = {"instructions": 3, "instructions_es_fr_ja": 2, "arguments": 2, "familiar": 2}
+REPEATS = {"instructions": 3, "instructions_es_fr_ja": 2, "arguments": 2, "strangers": 4}
 SETTINGS = {
     "batch_size": 48,
     "interpreter_epochs": 7,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import ablate
 import compose
-from common.rows import MODELS, Json, read
+from common.rows import MODELS, Json, read, say
 from teacher.measure import Teacher
 
 from .rows import Label, Row, element
@@ -18,6 +18,8 @@ REAL_PROMPTS = 260
 STRANGERS = 260
 SENTENCES = range(3, 13)
 LONGEST = 900  # Characters.
+GREETED = 0.3
+COURTESIES = [it["text"] for it in read(MODELS / "data/support/fillers.jsonl") if it["filler"]]
 
 
 def prompts(pairs: list[Json]) -> list[list[str]]:
@@ -44,8 +46,20 @@ def rows(pairs: list[Json], esci: Path, work: Path) -> Iterator[Row]:
         labels = [Label(element(at)) for at in range(len(row["response"]))]
         yield Row("familiar", str(row["prompt"]), request, labels)
     draw = random.Random(3)
+    yield from (as_chat(row, draw) for row in answered)
     for row in draw.sample(answered, min(STRANGERS, len(answered))):
         yield with_stranger(row, draw.choice(draw.choice(answered)["response"]), draw)
+
+
+def as_chat(row: Json, draw: random.Random) -> Row:
+    """Or else a prompt with roles would nearly always have a rule for its cause."""
+    *facts, question = row["prompt"][-draw.choice([1, 3, len(row["prompt"])]) :]
+    messages = [say("system", "\n\n".join(facts))] if facts else []
+    if not facts or draw.random() < GREETED:
+        messages.append(say("assistant", draw.choice(COURTESIES)))
+    request = {"messages": [*messages, say("user", question)], "response": row["response"]}
+    labels = [Label(element(at)) for at in range(len(row["response"]))]
+    return Row("familiar", str(row["prompt"]), request, labels)
 
 
 def with_stranger(row: Json, stranger: str, draw: random.Random) -> Row:

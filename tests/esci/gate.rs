@@ -39,7 +39,8 @@ fn it_passes_a_better_model_and_refuses_a_worse_one_by_labels_that_no_model_chos
             json_lines(&Vec::from_iter(pairs.into_iter().map(mislabelled))),
         )
         .json(200);
-    server.run("fine_tune", json!({"dataset": "wrong", "settings": {"fine_tune_steps": 60}}));
+    let rash = json!({"fine_tune_steps": 60, "evidence_learning_rate": 0.01, "anchor_weight": 0});
+    server.run("fine_tune", json!({"dataset": "wrong", "settings": rash}));
     let worse = judged("worse", "wrong", 0);
     assert!(
         worse["passed"] == false && worse["reason"].to_string().contains("less often"),

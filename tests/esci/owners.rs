@@ -186,7 +186,7 @@ fn what_is_sent_again_after_its_erasure_does_not_come_back() {
     let server = site.serve("");
     let request = with(ferry(), json!({"metadata": {"user": "zebedee"}}));
     let send = || {
-        otlp::export(&server, run(0, "zebedee")).json(200);
+        otlp::export(&server, run(1, "zebedee")).json(200);
         ["/explain", "/explain/trace"]
             .map(|it| server.post_with_key(it, "once", &request).json(200))
     };
@@ -194,7 +194,7 @@ fn what_is_sent_again_after_its_erasure_does_not_come_back() {
     otlp::drained(&site);
     otlp::hold_back(&site, &server);
     assert_eq!(server.delete("/explanations?metadata[user]=zebedee").json(200)["explanations"], 3);
-    assert_eq!(server.delete(&format!("/traces/{TRACE}")).json(200)["spans"], 2);
+    assert_eq!(server.delete(&format!("/traces/{TRACE}")).json(200)["spans"], 3);
 
     let [single, trace] = send();
     otlp::hold_back(&site, &server);

@@ -28,7 +28,7 @@ impl Bundle {
             Ok(vec![
                 embedded!("default", "encoder-updates.safetensors")?,
                 embedded!("fast")?,
-                embedded!("deep", "encoder-updates.safetensors")?,
+                embedded!("deep")?,
             ])
         });
         let all = ALL.as_ref().map_err(|error| anyhow!("a built-in model: {error:#}"))?;

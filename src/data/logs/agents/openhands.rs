@@ -31,7 +31,8 @@ fn chats(events: Vec<Value>, notes: &mut Notes) -> Records {
                 about["tools"] = event["args"]["tools"].clone();
             }
             (Some(_), _) if reply.is_object() => {
-                if replies.insert(reply["choices"].to_string()) {
+                let is_new = replies.insert(reply["choices"].to_string());
+                if is_new {
                     messages.push(reply["choices"][0]["message"].clone());
                     about["llm"] = reply["model"].clone();
                 }

@@ -48,8 +48,8 @@ pub fn find_chat(fields: &mut Fields, notes: &mut Notes) {
         .is_some_and(|it| it["role"] != "user" && it["role"] != "tool");
     // Beside a whole chat, these are its task and its outcome.
     fields.retain(|name, _| {
-        Some(name) != prompt.as_ref()
-            && !(is_answered && !matches!(RESPONSE.find(&[name]), Ok(None)))
+        let is_the_outcome = is_answered && !matches!(RESPONSE.find(&[name]), Ok(None));
+        Some(name) != prompt.as_ref() && !is_the_outcome
     });
     fields.extend(chat);
 }
