@@ -110,9 +110,8 @@ fn what_is_not_read_is_warned_of_by_its_path() {
     body["request"]["tools"] = json!([{"googleSearch": {}}]);
     body["request"]["previous_response_id"] = json!("r1");
     let warnings = read(&body).warnings;
-    for path in ["/request/messages/0/content/0", "/request/messages/0/content/2"] {
-        assert!(warnings[0].message.contains(path), "{warnings:?}");
-    }
+    let skipped = &warnings[0].message;
+    assert!(skipped.contains("3 part(s)") && skipped.ends_with("/request/messages/0/content/0."));
     assert_eq!(warnings[1].code, crate::warning::WarningCode::ContextMissing);
     let kept = kept(&body)["request"].take();
     let content =
