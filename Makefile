@@ -36,7 +36,7 @@ openapi:
 graphs:
 	$(PYTHON) models/export.py
 
-# Rebuilds the built-in models from a folder of data; see models/default/README.md.
+# Trains models over the built-in ones, from a folder of data. Read models/default/README.md first.
 models: build
 	PYTHONPATH=models $(PYTHON) -m causes "$(DATA)" --esci "$${CARGO_TARGET_DIR:-target}/release/esci"
 	PYTHONPATH=models $(PYTHON) -m askers "$(DATA)" --esci "$${CARGO_TARGET_DIR:-target}/release/esci"

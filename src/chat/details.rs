@@ -16,16 +16,16 @@ pub struct CallDetails {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parallel_tool_calls: Option<bool>,
     /// The LLM saw something that the bodies do not hold.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub context_missing: bool,
     /// It had tools that its provider defines or runs.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub provider_tools: bool,
     /// A filter wrote the answer in its place.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub filtered: bool,
     /// Some of what it saw, such as an image, was not read.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub content_skipped: bool,
 }
 
@@ -39,10 +39,6 @@ pub enum Effort {
     High,
     Xhigh,
     Max,
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
 }
 
 impl CallDetails {

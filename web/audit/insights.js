@@ -32,7 +32,7 @@ const unsupported = (query) => (found) => [
     Seen: ([it, ...more]) => (more.length
       ? link(withQuery("/records", { ...query, text: it.text, verdict: it.verdict }), `${more.length + 1}${found.next ? " or more" : ""} times`)
       : "once"),
-  }, found.records ? "None found." : "These records have no verdicts, documents or tool results to judge by."),
+  }, found.records ? "None found." : "None of these records was judged for support."),
   found.records > 0 && quiet(`In ${number(found.unsupported_records)} of the ${count(found.records, "record")} that were judged for support. A free rewording may be listed too, so read the record.`),
 ];
 
