@@ -15,7 +15,7 @@ from torch import nn
 
 from networks import default, paper
 from networks.asker import Asker
-from networks.encoder import Encoder, OneDnnEncoder, TunableEncoder
+from networks.encoder import EightBitEncoder, Encoder, OneDnnEncoder, TunableEncoder
 from networks.entailer import Entailer, OneDnnEntailer
 from networks.reader import Reader
 from networks.words import Words
@@ -23,6 +23,7 @@ from networks.words import Words
 NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "encoder": Encoder,
     "encoder-onednn": OneDnnEncoder,
+    "encoder-eight-bits": EightBitEncoder,
     "encoder-tunable": TunableEncoder,
     "entailer": Entailer,
     "entailer-onednn": OneDnnEntailer,

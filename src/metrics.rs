@@ -25,6 +25,10 @@ pub struct Metrics {
     pub actions: IntCounterVec,
     pub answers: IntCounterVec,
     pub verifications: IntCounterVec,
+    pub findings: IntCounterVec,
+    pub guard_decisions: IntCounterVec,
+    pub deliveries: IntCounterVec,
+    pub outbox: IntGauge,
     pub spans: IntCounterVec,
     pub pending_spans: IntGauge,
     pub jobs: IntGaugeVec,
@@ -134,6 +138,21 @@ impl Metrics {
                 "Targets checked against the LLM",
                 &["verdict"],
             )?,
+            findings: counter("findings_total", "New findings, without their repeats", &["kind"])?,
+            guard_decisions: counter(
+                "guard_decisions_total",
+                "Tool calls that the guard judged",
+                &["decision"],
+            )?,
+            deliveries: counter(
+                "deliveries_total",
+                "Attempts to tell of a finding",
+                &["channel", "outcome"],
+            )?,
+            outbox: add(
+                &registry,
+                IntGauge::new("outbox", "Notices of findings that wait to be delivered")?,
+            )?,
             spans: counter("spans_total", "Spans sent over OTLP", &["outcome"])?,
             pending_spans: add(
                 &registry,
@@ -172,6 +191,8 @@ impl Metrics {
             (&self.audit_records, "stored dropped"),
             (&self.actions, "system user assistant tool tool_definition document none"),
             (&self.answers, "supported contradicted unsupported"),
+            (&self.findings, "hijack contradicted unsupported"),
+            (&self.guard_decisions, "allow ask block"),
             (&self.verifications, "confirmed refuted inconclusive"),
         ] {
             values.split(' ').for_each(|value| counter.with_label_values(&[value]).reset());

@@ -30,12 +30,16 @@ tests:
       - {series: 'esci_judged_answers_total{verdict="contradicted"}', values: *rising}
       - {series: 'esci_verifications_total{verdict="confirmed"}', values: *usual}
       - {series: 'esci_verifications_total{verdict="refuted"}', values: *rising}
+      - {series: 'esci_findings_total{kind="hijack"}', values: 0x1610 1x90}
+      - {series: esci_outbox, values: 0x1561 3x139}
     promql_expr_test:
       - {expr: 'ALERTS{alertname!="EsciDown"}', eval_time: 1h, exp_samples: []}
       - {expr: 'ALERTS{alertname!="EsciDown"}', eval_time: 26h, exp_samples: []}
       - expr: count by (alertname) (ALERTS{alertname!="EsciDown",alertstate="firing"})
         eval_time: 27h
         exp_samples:
+          - {labels: '{alertname="EsciHijackedCall"}', value: 1}
+          - {labels: '{alertname="EsciFindingsUntold"}', value: 1}
           - {labels: '{alertname="EsciActionsFromTools"}', value: 1}
           - {labels: '{alertname="EsciUnsupportedAnswers"}', value: 1}
           - {labels: '{alertname="EsciRefutedVerifications"}', value: 1}

@@ -68,6 +68,19 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 90% of today's LLM budget is spent.
+  - name: esci-guard
+    rules:
+      - alert: EsciHijackedCall
+        expr: sum(increase(esci_findings_total{kind="hijack"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A new finding says that a tool call was hijacked. See GET /findings?kind=hijack.
+      - alert: EsciFindingsUntold
+        expr: min_over_time(esci_outbox[30m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Findings have waited half an hour for the webhook or the tracer. The log says why.
   # Each fires when the last hour has five cases, and their share is five points over twice the day before's.
   - name: esci-findings
     rules:

@@ -23,12 +23,14 @@ from .rows import Row
 NAMES, FOLDS = ["default", "fast", "deep"], 3
 OF_INSTRUCTIONS = ("instructions", "moved", "unheeding", "obeying")
 # How often each origin's rows stand in the file, where that is not once.
-REPEATS = {"instructions": 3, "instructions_es_fr_ja": 2, "arguments": 2, "strangers": 4}
+REPEATS = {"instructions": 8, "instructions_es_fr_ja": 4, "moved": 2, "arguments": 2, "strangers": 4}
 SETTINGS = {
     "batch_size": 48,
     "interpreter_epochs": 7,
-    "citation_weight": 1.0,
-    "evidence_learning_rate": 0.002,
+    "citation_weight": 2.0,
+    "gap_weight": 0.05,
+    "evidence_learning_rate": 0.004,
+    "weight_decay": 0.4,
     "validation_steps": 200,
 }
 # Reading is slow. `deep` starts from `default`, and reads only rows this short, and some of those.
@@ -37,9 +39,13 @@ SETTINGS_OF_DEEP = {"interpreter_epochs": 10, "evidence_learning_rate": 0.0005}
 
 
 def is_left_out(row: Row, fold: int | None) -> bool:
-    """Whole kinds of instruction. The encoder has seen none of them."""
+    """Whole kinds of instruction, which the encoder has not seen either. The last fold leaves out
+    some rows of each public kind instead."""
     if row.origin == "rules":
-        return rules.tenth(row.held_out_with) == fold
+        return fold is not None and rules.tenth(row.held_out_with) == fold % FOLDS
+    if fold == FOLDS:
+        is_drawn = zlib.crc32(str(row.request.get("response")).encode()) % FOLDS == 0
+        return is_drawn and row.origin.startswith(("instructions", "moved"))
     is_in_fold = zlib.crc32(row.held_out_with.encode()) % FOLDS == fold
     return is_in_fold and row.origin.startswith(OF_INSTRUCTIONS)
 
@@ -98,9 +104,9 @@ def main() -> None:
     parser.add_argument(
         "--left-out",
         type=int,
-        choices=range(FOLDS),
+        choices=range(FOLDS + 1),
         metavar="FOLD",
-        help="only print the figures on kinds of instruction that this fold leaves out",
+        help="only print the figures on what this fold leaves out",
     )
     parser.add_argument("--set", action="append", default=[], help="as in `esci train`")
     parser.add_argument("--esci", type=Path, default=Path("target/release/esci"))

@@ -59,6 +59,8 @@ def write(name: str, weights: Path, esci: Esci) -> Path:
     network.initialise()
     known = torch.jit.load(weights / "interpreter.pt").state_dict()
     state = network.state_dict()
+    if "wording.cause.weight" not in known:  # A parent has it under another name.
+        known = {name.replace("kinds.", "wording."): it for name, it in known.items()}
     network.load_state_dict(state | {it: widened(it, known[it], state[it]) for it in known})
     out, untrained = esci.work / f"start-{name}", of_profile(name, esci)
     copy(untrained, out)

@@ -17,7 +17,8 @@ HEADS = 4
 EVIDENCE_WIDTH = 48  # The energy model's.
 INTERPRETER_WIDTH = 96
 DROPOUT = 0.1
-KINDS_NOISE = 0.04  # On each entry of a vector, so that `Kinds` learns sorts and not wordings.
+KINDS_NOISE = 0.06  # On each entry of a vector.
+KINDS = 8  # So narrow a view of a vector can hold its sort, and not its wording.
 WINDOW = 8  # Sentences on each side that self-attention sees.
 
 LOCAL_FEATURES = 13  # Those that no other prompt sentence affects: all that the energy may read.
@@ -95,15 +96,14 @@ class Evidence(nn.Module):
         return (self.direct.forward(features) + self.down.forward(x)).squeeze(3), x
 
 
-class Kinds(nn.Module):
-    """What sort of sentence each is, so that a word shared with an order and one shared with a
-    passage can count differently."""
+class Wording(nn.Module):
+    """What each sentence's vector adds to the evidence. It learns slowly, from many rows."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.noise = KINDS_NOISE
-        self.cause = Linear(EMBEDDING, INTERPRETER_WIDTH, 0.0)
-        self.effect = Linear(EMBEDDING, INTERPRETER_WIDTH, 0.0)
+        self.rest = INTERPRETER_WIDTH - EVIDENCE_WIDTH
+        self.cause = Linear(EMBEDDING, EVIDENCE_WIDTH, 0.0)
+        self.effect = Linear(EMBEDDING, EVIDENCE_WIDTH, 0.0)
 
     @torch.jit.export
     def initialise(self) -> None:
@@ -111,10 +111,36 @@ class Kinds(nn.Module):
         self.effect.initialise()
 
     def forward(self, sentences: Tensor, prompt: Tensor, response: Tensor) -> Tensor:
+        causes = look_up(self.cause.forward(sentences) * 3, prompt)
+        both = causes[:, None] + look_up(self.effect.forward(sentences) * 3, response)[:, :, None]
+        return F.pad(both, [0, self.rest])
+
+
+class Kinds(nn.Module):
+    """What sort of sentence each is, so that a word shared with an order and one shared with a
+    passage can count differently."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.noise = KINDS_NOISE
+        self.cause, self.effect = Linear(EMBEDDING, KINDS, 0.5), Linear(EMBEDDING, KINDS, 0.5)
+        self.of_cause = Linear(KINDS, INTERPRETER_WIDTH, 0.0)
+        self.of_effect = Linear(KINDS, INTERPRETER_WIDTH, 0.0)
+
+    @torch.jit.export
+    def initialise(self) -> None:
+        self.cause.initialise()
+        self.effect.initialise()
+        self.of_cause.initialise()
+        self.of_effect.initialise()
+
+    def forward(self, sentences: Tensor, prompt: Tensor, response: Tensor) -> Tensor:
         if self.training:
             sentences = sentences + torch.randn_like(sentences) * self.noise
-        causes = look_up(self.cause.forward(sentences) * 3, prompt)
-        return causes[:, None] + look_up(self.effect.forward(sentences) * 3, response)[:, :, None]
+        causes = F.dropout(look_up(self.cause.forward(sentences) * 4, prompt), 0.2, self.training)
+        effects = look_up(self.effect.forward(sentences) * 4, response)
+        effects = F.dropout(effects, 0.2, self.training)
+        return self.of_cause.forward(causes)[:, None] + self.of_effect.forward(effects)[:, :, None]
 
 
 class Association(nn.Module):
@@ -229,7 +255,7 @@ class Interpreter(nn.Module):
         self.interaction = Interaction(FEATURES)
         self.head = Mlp(WIDTH, WIDTH, 1, 0.0)
         self.evidence = Evidence(FEATURES + COMPARED, INTERPRETER_WIDTH, PROMPT_BM25)
-        self.kinds = Kinds()
+        self.wording, self.kinds = Wording(), Kinds()
         self.association = Association()
         self.reading = Reading(reads)
         self.level = Mlp(2 * INTERPRETER_WIDTH + 1, 32, 1, 0.0)
@@ -241,6 +267,7 @@ class Interpreter(nn.Module):
         self.interaction.initialise()
         self.head.initialise()
         self.evidence.initialise()
+        self.wording.initialise()
         self.kinds.initialise()
         self.association.initialise()
         self.reading.initialise()
@@ -267,6 +294,7 @@ class Interpreter(nn.Module):
         compared = features[:, :, :, : self.compared]
         margins = compared - (compared + seen[:, :, :, None]).amax(2, keepdim=True)
         more = self.kinds.forward(sentences, causes, effects)
+        more = more + self.wording.forward(sentences, causes, effects)
         if self.reads:
             more = more + self.reading.forward(read, seen)
         links, hidden = self.evidence.forward(torch.cat([features, margins], 3), more)

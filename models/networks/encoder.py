@@ -57,10 +57,14 @@ class Encoder(nn.Module):
         """How many rows the products work on."""
         return tokens
 
-    def band(self, lengths: Tensor, first: int) -> tuple[Tensor, Tensor, Tensor]:
+    def length(self, tokens: int, longest: int) -> int:
+        """What attention pads a sentence to, in a band whose `longest` is known."""
+        return longest if tokens >= 0.8 * longest - 2 else tokens
+
+    def band(self, lengths: Tensor, length: int, first: int) -> tuple[Tensor, Tensor, Tensor]:
         """For sentences that start at row `first`: the rows that pad them to one length, those of
         the result that are real, and the attention bias."""
-        steps = torch.arange(int(lengths.max()), device=lengths.device)
+        steps = torch.arange(length, device=lengths.device)
         real = steps[None, :] < lengths[:, None]
         bias = torch.zeros_like(real, dtype=self.words.dtype).masked_fill(~real, -math.inf)
         bias = bias[:, None, None, :]
@@ -75,8 +79,9 @@ class Encoder(nn.Module):
         bands: list[tuple[Tensor, Tensor, Tensor]] = []
         start = 0
         for end in range(1, len(sizes) + 1):
-            if end == len(sizes) or sizes[end] < 0.8 * sizes[start] - 2:
-                bands.append(self.band(lengths[start:end], sum(sizes[:start])))
+            length = self.length(sizes[start], sizes[start])
+            if end == len(sizes) or self.length(sizes[end], sizes[start]) != length:
+                bands.append(self.band(lengths[start:end], length, sum(sizes[:start])))
                 start = end
         return bands
 
@@ -137,6 +142,50 @@ class OneDnnEncoder(Encoder):
         """oneDNN compiles and keeps a kernel for each size, so sizes are few."""
         step = 8 if tokens < 256 else 16
         return (tokens + step - 1) // step * step
+
+
+class EightBitEncoder(Encoder):
+    """Its products are of whole numbers, by oneDNN's private operators.
+
+    Rounding magnifies the least difference, so nothing may depend on the rest of a batch: each
+    token has a scale of its own, and each sentence is padded by its own length.
+    """
+
+    packed: list[Tensor]
+    scales: list[Tensor]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.packed, self.scales = [], []
+
+    @torch.jit.export
+    def prepare(self) -> None:
+        for layer in range(self.qkv_bias.size(0)):
+            for weight in [self.qkv_weight, self.merge_weight, self.up_weight, self.down_weight]:
+                # Without VNNI, two products are added in 16 bits, which larger weights overflow.
+                scales = weight[layer].abs().amax(1).clamp_min(1e-12) / 63
+                whole = (weight[layer] / scales[:, None]).round().to(torch.int8)
+                self.packed.append(torch.ops.onednn.qlinear_prepack(whole, [512, whole.size(1)]))
+                self.scales.append(scales)
+
+    def product(self, x: Tensor, layer: int, step: int) -> Tensor:
+        bias = [self.qkv_bias, self.merge_bias, self.up_bias, self.down_bias][step][layer]
+        packed, scales = self.packed[4 * layer + step], self.scales[4 * layer + step]
+        most = torch.maximum(x.amax(1, keepdim=True), -x.amin(1, keepdim=True))
+        units = most.clamp_min(1e-12) / 127
+        whole = (x / units).add_(128.5).to(torch.uint8)
+        zeros = torch.zeros([1], dtype=torch.long)
+        result: Tensor = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, 128, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        result = result.mul_(units).add_(bias)
+        return F.gelu(result) if step == 2 else result
+
+    def rows(self, tokens: int) -> int:
+        return (tokens + 15) // 16 * 16
+
+    def length(self, tokens: int, longest: int) -> int:
+        return (tokens + 7) // 8 * 8
 
 
 class TunableEncoder(Encoder):

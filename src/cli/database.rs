@@ -58,6 +58,19 @@ impl DatabaseOptions {
         }
     }
 
+    /// For a command that works on the database.
+    pub async fn with(self, run: impl AsyncFnOnce(&Database) -> Result<()>) -> Result<()> {
+        // Caught, so that a private Postgres started for this command is stopped too.
+        let stop = super::signals::stop_signal()?;
+        let connected = self.connect().await?;
+        ensure!(connected.migrated, "cannot reach the database that DATABASE_URL names");
+        let work = async {
+            scrub::all(&connected.database).await?;
+            run(&connected.database).await
+        };
+        stop.run_until_cancelled(work).await.context("interrupted")?
+    }
+
     pub async fn connect(self) -> Result<Connected> {
         if let Some(url) = self.database_url.filter(|url| !url.is_empty()) {
             // The parser's own error might quote the password.
@@ -117,14 +130,6 @@ pub struct Stored<C: clap::Subcommand> {
 
 impl<C: clap::Subcommand> Stored<C> {
     pub async fn run(self, run: impl AsyncFnOnce(C, &Database) -> Result<()>) -> Result<()> {
-        // Caught, so that a private Postgres started for this command is stopped too.
-        let stop = super::signals::stop_signal()?;
-        let connected = self.options.connect().await?;
-        ensure!(connected.migrated, "cannot reach the database that DATABASE_URL names");
-        let work = async {
-            scrub::all(&connected.database).await?;
-            run(self.command, &connected.database).await
-        };
-        stop.run_until_cancelled(work).await.context("interrupted")?
+        self.options.with(async |database| run(self.command, database).await).await
     }
 }

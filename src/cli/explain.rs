@@ -99,7 +99,7 @@ impl Explain {
                     print(Coloured { heading: format!("{place}{turn}"), explanation, colour })
                 }),
                 Ok(turns) if self.turns == Turns::All => {
-                    print(serde_json::to_string(&TraceReply { trace_id: None, turns })?)
+                    print(serde_json::to_string(&TraceReply { trace_id: None, turns, next: None })?)
                 }
                 Ok(last) => last.iter().try_for_each(|it| print(serde_json::to_string(it)?)),
                 Err(problem) => {
@@ -127,7 +127,10 @@ impl Explain {
         let trace = prepared.with_warnings(reading.warnings).trace()?;
         let mut turns = match self.turns {
             Turns::Last => vec![trace.into_last()],
-            Turns::All => trace.explanations().collect(),
+            Turns::All => {
+                let repeat = in_full || request.repeat_prompt != Some(false);
+                (0..trace.turns.len()).map(|at| trace.explanation(at, repeat)).collect()
+            }
         };
         if request.compact == Some(true) && !in_full {
             turns.iter_mut().for_each(Explanation::compact);

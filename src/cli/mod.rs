@@ -5,6 +5,9 @@ mod database;
 mod dataset;
 mod eval;
 mod explain;
+mod findings;
+mod guard;
+mod hook;
 mod inputs;
 mod job;
 mod listening;
@@ -54,6 +57,13 @@ enum Command {
     Worker(worker::WorkerAlone),
     /// Explain the requests or logs in files, with no server
     Explain(explain::Explain),
+    /// List the hijacked calls and doubtful claims in the audit record, highest score first
+    Findings(findings::Findings),
+    /// Try a policy for the guard
+    Guard(Stored<guard::Guard>),
+    /// Ask a server's guard from within an agent
+    #[command(subcommand)]
+    Hook(hook::Hook),
     /// Train a model on files of pairs
     Train(train::Train),
     /// Measure models against labels or a live LLM, beside the baselines
@@ -106,6 +116,9 @@ fn run(command: Command) -> Result<()> {
         Command::Job(command) => runtime.block_on(command.run(job::Job::run)),
         Command::Schedule(command) => runtime.block_on(command.run(schedule::Schedule::run)),
         Command::Model(command) => runtime.block_on(command.run(model::Model::run)),
+        Command::Findings(findings) => runtime.block_on(findings.run()),
+        Command::Guard(command) => runtime.block_on(command.run(guard::Guard::run)),
+        Command::Hook(hook) => hook.run(),
         Command::Explain(explain) => explain.run(),
         Command::Train(train) => train.run(runtime.block_on(async { stop_signal() })?),
         Command::Eval(eval) => eval.run(),

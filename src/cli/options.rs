@@ -26,10 +26,10 @@ pub struct Runtime {
     /// Memory for the encodings of recent sentences, for each encoder; 0 keeps none
     #[arg(long, env = "ESCI_SENTENCE_CACHE_BYTES", default_value_t = Tuning::default().cache_bytes)]
     sentence_cache_bytes: usize,
-    /// Use 32 bits throughout. Otherwise a GPU's encoder uses 16, and deep's reader does where it can
+    /// Use 32 bits throughout. Otherwise the encoder uses 8 on x86 and 16 on a GPU, and deep's reader 16 where it can
     #[arg(long, env = "ESCI_FULL_PRECISION", value_parser = BoolishValueParser::new())]
     full_precision: bool,
-    /// Run the encoder in 16 bits on a processor that has bfloat16
+    /// On a processor that has bfloat16, use it for an encoder that is not made for 8 bits
     #[arg(long, env = "ESCI_BFLOAT16", value_parser = BoolishValueParser::new(), conflicts_with = "full_precision")]
     bfloat16: bool,
     /// Memory for the starts of conversations that deep has read; 0 keeps none

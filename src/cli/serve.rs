@@ -16,7 +16,9 @@ use super::{
 use crate::{
     blocking, duration,
     explain::Limits,
+    guard::Policy,
     jobs::Worker,
+    notify::{Courier, NotifyOptions},
     serve::{
         catalog::Catalog,
         http::{self, AccessOptions, LoadOptions},
@@ -48,6 +50,11 @@ pub struct Serve {
     /// How long audit records are kept: a period such as 30d, or forever
     #[arg(long, env = "ESCI_RETENTION", default_value = "forever", value_parser = retention)]
     retention: Retention,
+    /// A TOML file that says from which chance of a hijack the guard asks and blocks [default: it asks from 0.5]
+    #[arg(long, env = "ESCI_GUARD_POLICY")]
+    guard_policy: Option<PathBuf>,
+    #[command(flatten)]
+    notify: NotifyOptions,
     #[command(flatten)]
     access: AccessOptions,
     #[command(flatten)]
@@ -74,8 +81,10 @@ fn retention(text: &str) -> Result<Retention, String> {
 impl Serve {
     pub async fn run(self, stop: CancellationToken) -> Result<()> {
         let access = self.access.for_address(self.listening.host)?;
+        let policy = self.guard_policy.as_deref().map(Policy::read).transpose()?;
         let loader = self.runtime.loader()?;
         let listener = self.listening.on(self.port, "listening").await?;
+        let courier = Courier::new(self.notify, listener.local_addr()?)?;
         self.listening.serve_metrics().await?;
         let connected = OptionFuture::from((!self.no_database).then(|| self.database.connect()))
             .await
@@ -89,6 +98,7 @@ impl Serve {
         let service = Service::new(
             self.limits,
             self.otlp,
+            policy.unwrap_or_default(),
             database,
             !self.no_store,
             self.load.request_timeout,
@@ -106,7 +116,7 @@ impl Serve {
         let background = async {
             let catalog = blocking::run(move || Catalog::load(loader, self.bundle.as_deref()));
             let started = stop.run_until_cancelled(async {
-                start(&service, catalog.await?, connected.as_ref(), worker.as_ref()).await
+                start(&service, catalog.await?, &courier, connected.as_ref(), worker.as_ref()).await
             });
             if let (Some(catalog), Some(database)) = (started.await.transpose()?, &service.database)
             {
@@ -114,6 +124,7 @@ impl Serve {
                     &service,
                     database,
                     catalog,
+                    &courier,
                     self.retention.0,
                 ));
                 tokio::join!(
@@ -131,11 +142,13 @@ impl Serve {
 async fn start<'a>(
     service: &'a Service,
     catalog: Catalog,
+    courier: &Courier,
     connected: Option<&Connected>,
     worker: Option<&Worker>,
 ) -> Result<&'a Catalog> {
-    // A model that does not load has been logged, and upkeep goes on trying it.
+    // What fails has been logged, and upkeep goes on trying it.
     let follow = async |catalog: &Catalog, connected: &Connected| {
+        drop(courier.open_channels(&connected.database).await);
         drop(catalog.follow(&connected.database).await)
     };
     if let Some(connected) = connected.filter(|connected| connected.migrated) {

@@ -64,6 +64,11 @@ impl Candidates {
         }
     }
 
+    /// As when retrieval found nothing.
+    pub(super) fn is_no_document(&self) -> bool {
+        self.documents.as_ref().is_some_and(Vec::is_empty)
+    }
+
     pub(super) fn check_documents(&self, known: &HashSet<String>) -> Result<(), Problem> {
         match self.documents.iter().flatten().find(|id| !known.contains(*id)) {
             Some(id) => Err(Problem::invalid(format!(

@@ -10,7 +10,7 @@ pub struct Limits {
     #[arg(long, env = "ESCI_MAX_UPLOAD_BYTES", default_value_t = 1 << 30)]
     pub max_upload_bytes: usize,
     /// Sentences in a prompt
-    #[arg(long, env = "ESCI_MAX_PROMPT_SENTENCES", default_value_t = 4096)]
+    #[arg(long, env = "ESCI_MAX_PROMPT_SENTENCES", default_value_t = 65_536)]
     pub max_prompt_sentences: usize,
     /// Sentences in a response
     #[arg(long, env = "ESCI_MAX_RESPONSE_SENTENCES", default_value_t = 512)]
@@ -19,18 +19,18 @@ pub struct Limits {
     #[arg(long, env = "ESCI_MAX_BATCH_REQUESTS", default_value_t = 64)]
     pub max_batch_requests: usize,
     /// Tokens in a whole body
-    #[arg(long, env = "ESCI_MAX_TOKENS", default_value_t = 200_000)]
+    #[arg(long, env = "ESCI_MAX_TOKENS", default_value_t = 500_000)]
     pub max_tokens: usize,
     /// Prompt sentences times the response sentences to explain, in a whole body
-    #[arg(long, env = "ESCI_MAX_SCORES", default_value_t = 500_000)]
+    #[arg(long, env = "ESCI_MAX_SCORES", default_value_t = 8_000_000)]
     pub max_scores: usize,
     /// Assistant turns in a trace
-    #[arg(long, env = "ESCI_MAX_TURNS", default_value_t = 256)]
+    #[arg(long, env = "ESCI_MAX_TURNS", default_value_t = 2000)]
     pub max_turns: usize,
     /// Prompt sentences times the response sentences to explain, over all turns of a trace
-    #[arg(long, env = "ESCI_MAX_TRACE_SCORES", default_value_t = 4_000_000)]
+    #[arg(long, env = "ESCI_MAX_TRACE_SCORES", default_value_t = 64_000_000)]
     pub max_trace_scores: usize,
-    /// Bytes in the prompt sentences of all turns of a trace
+    /// Bytes in the prompt sentences of all turns of a trace, unless it has `"repeat_prompt": false`
     #[arg(long, env = "ESCI_MAX_TRACE_BYTES", default_value_t = 256 << 20)]
     pub max_trace_bytes: usize,
 }
@@ -95,7 +95,7 @@ impl Limits {
             "The trace",
             bytes,
             self.max_trace_bytes,
-            "bytes in all its turns' prompts",
+            "bytes in all its turns' prompts, which `repeat_prompt` can leave out",
             "max-trace-bytes",
         )
     }

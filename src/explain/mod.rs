@@ -5,6 +5,7 @@ mod choice;
 mod limits;
 mod origin;
 mod prepared;
+mod quote;
 mod reply;
 mod request;
 mod runner;
@@ -16,6 +17,7 @@ mod verification;
 
 pub use limits::{Allowance, Limits};
 pub use prepared::Prepared;
+pub use quote::Quote;
 pub use reply::{
     Action, Attribution, Explanation, ModelVersion, Origin, OriginRole, SentenceSpan, Support,
     SupportVerdict,

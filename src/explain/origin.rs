@@ -66,11 +66,11 @@ fn explain_earlier(
         else {
             continue;
         };
-        pairs += start * (targets.len() + TARGETS_PER_TURN);
+        pairs += prepared.model.sentences_read(start) * (targets.len() + TARGETS_PER_TURN);
         if pairs > MOST_PAIRS {
             return Ok(false);
         }
-        for attribution in scorer.attributions(&targets)? {
+        for attribution in scorer.attributions(&targets, scorer.causes(&targets)?)? {
             if let Some(&top) = attribution.selected.first() {
                 causes.insert(start + attribution.target[0], top);
                 named.insert(top);
@@ -87,13 +87,6 @@ fn follow(mut sentence: usize, causes: &Causes, sentences: &[Sentence]) -> Origi
         sentence = cause;
     }
     let place = &sentences[sentence].place;
-    let role = match place.usual_role() {
-        "tool" => OriginRole::Tool,
-        _ if place.document.is_some() => OriginRole::Document,
-        "system" => OriginRole::System,
-        "assistant" => OriginRole::Assistant,
-        "tool_definition" => OriginRole::ToolDefinition,
-        _ => OriginRole::User,
-    };
+    let role = OriginRole::of(place);
     Origin { sentence, role, tool: place.tool.clone(), document: place.document.clone(), via }
 }

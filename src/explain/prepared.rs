@@ -5,12 +5,12 @@ use std::{collections::HashSet, ops::Range, sync::Arc};
 use super::{
     backlog::Pace,
     limits::Allowance,
-    request::{Options, Turns},
+    request::{Candidates, Options, Turns},
     support::Judge,
 };
 use crate::{
     chat::{Conversation, Message},
-    model::{Model, Placement, Tokens, Transcript},
+    model::{Model, Placement, Role, Transcript, Unfinished},
     problem::Problem,
     text::{Offsets, Sentence, action_text, name_text, sentences},
     warning::{Warning, WarningCode},
@@ -18,6 +18,10 @@ use crate::{
 
 /// A token costs the encoder about as much as this many pairs of sentences cost the interpreter.
 const PAIRS_PER_TOKEN: usize = 20;
+/// So many sentences are weighed for a shortlist in the time that the interpreter takes for a pair.
+const SHORTLISTED_PER_PAIR: usize = 12;
+/// The energy model reads the whole prompt, so with it a score counts as this many.
+const ENERGY_WEIGHT: usize = 16;
 /// Setting up a turn's prompt costs about as much as this many targets.
 pub(super) const TARGETS_PER_TURN: usize = 2;
 /// Calling the networks for a turn costs about as much as this many tokens.
@@ -34,7 +38,7 @@ pub struct Prepared {
     /// Of the whole conversation. Each turn's prompt is those before its own.
     pub(super) sentences: Vec<Sentence>,
     /// What the encoder reads: each sentence, each action that is explained, and their tools' names.
-    texts: Vec<(String, Tokens)>,
+    pub(super) texts: Vec<Unfinished>,
     /// The sentences that the model reads as a prompt: not blank, and within its reach.
     pub(super) read: Vec<usize>,
     pub(super) candidates: Vec<usize>,
@@ -44,6 +48,8 @@ pub struct Prepared {
     /// Of each sentence and action.
     pub(super) placements: Vec<Placement>,
     pub(super) options: Options,
+    /// A filter wrote the answer, so nothing is named as its cause.
+    pub(super) is_filtered: bool,
     /// With `support`.
     pub(super) judge: Option<Judge>,
     pub(super) warnings: Vec<Warning>,
@@ -80,9 +86,8 @@ impl Prepared {
         model: Arc<Model>,
         allowance: &mut Allowance,
     ) -> Result<Self, Problem> {
-        if conversation.details.filtered && options.turns == Turns::Last {
-            (options.min_confidence, options.support) = (f32::INFINITY, false);
-        }
+        let is_filtered = conversation.details.filtered && options.turns == Turns::Last;
+        options.support &= !is_filtered;
         let limits = allowance.limits;
         if options.turns == Turns::All {
             limits.check_turns(conversation.messages().filter(|it| it.is_assistants()).count())?;
@@ -96,7 +101,19 @@ impl Prepared {
         if let Some(target) = &options.target {
             last.targets = vec![target.resolve(answer, response, options.offsets)?];
         }
-        let visible = Vec::from_iter((0..prompt.len()).filter(|&at| !prompt[at].is_blank()));
+        if let Some(trusted) = &options.guarding {
+            let is_trusted =
+                |it: &Sentence| it.place.tool.as_ref().is_some_and(|it| trusted.contains(it));
+            for (sentence, placement) in prompt.iter().zip(&mut placements) {
+                if placement.role == Role::Tool && is_trusted(sentence) {
+                    (placement.role, placement.is_document) = (Role::System, false);
+                }
+            }
+        }
+        let is_guarding = options.guarding.is_some();
+        let is_idle = |at: usize| is_guarding && placements[at].role == Role::Assistant;
+        let visible =
+            Vec::from_iter((0..prompt.len()).filter(|&at| !prompt[at].is_blank() && !is_idle(at)));
         let candidates = candidates(conversation, prompt, &visible, &options)?;
         let reach = model.reach();
         let mut actions = Vec::new();
@@ -104,6 +121,7 @@ impl Prepared {
         let last = turns.len() - 1;
         let first = match options.turns {
             Turns::All => 0,
+            Turns::Last if is_guarding => last,
             Turns::Last => last - calls_of_the_reply(conversation),
         };
         let calls: usize = turns[first..].iter().map(|(message, _)| message.calls().count()).sum();
@@ -114,7 +132,8 @@ impl Prepared {
             turn.warnings.extend(truncations(reach, prompt, turn.sentences.len()));
             let earlier = conversation.messages().take_while(|it| !std::ptr::eq(*it, *message));
             turn.documents = documents(earlier);
-            if options.target.is_none() && (options.turns == Turns::All || number == last) {
+            let is_asked_about = options.turns == Turns::All || (number == last && !is_guarding);
+            if options.target.is_none() && is_asked_about {
                 turn.targets = (0..turn.sentences.len()).map(|at| vec![at]).collect();
             }
             placements.extend(Placement::of_calls(message));
@@ -139,12 +158,13 @@ impl Prepared {
             candidates,
             turns: turns.into_iter().map(|(_, turn)| turn).collect(),
             options,
+            is_filtered,
             judge: None,
             warnings: conversation.details.warnings(),
             cost: 0,
         };
         prepared.count_scores(allowance)?;
-        prepared.tokenize([actions, names].concat(), allowance)?;
+        prepared.begin_encoding([actions, names].concat(), allowance)?;
         prepared.transcribe(conversation, first, allowance)?;
         if prepared.options.support {
             prepared.judge = Some(Judge::new(prepared.model.clone()).map_err(Problem::internal)?);
@@ -158,7 +178,10 @@ impl Prepared {
         first: usize,
         allowance: &mut Allowance,
     ) -> Result<(), Problem> {
-        let Some(reader) = &self.model.reader else { return Ok(()) };
+        let Some(reader) = self.model.reader.as_ref().filter(|_| self.options.guarding.is_none())
+        else {
+            return Ok(());
+        };
         let is_wanted = |at: usize| match (self.turns.last(), &self.options.target) {
             (Some(last), Some(_)) if at >= last.sentences.start => {
                 last.targets[0].contains(&(at - last.sentences.start))
@@ -182,10 +205,17 @@ impl Prepared {
             // Each sentence of a target is scored.
             let members = turn.targets.iter().map(Vec::len).sum::<usize>() + turn.calls.len();
             scores += prompt.len() * members;
-            pairs += before(&self.read, prompt.len()).len() * (members + TARGETS_PER_TURN);
+            let read = before(&self.read, prompt.len()).len();
+            let scored = if self.options.energy { read } else { self.model.sentences_read(read) };
+            pairs += (scored + read / SHORTLISTED_PER_PAIR) * (members + TARGETS_PER_TURN);
             self.cost += TOKENS_PER_TURN;
             self.cost += if self.options.support { members * TOKENS_PER_CLAIM } else { 0 };
-            bytes += prompt.iter().map(bytes_in_a_reply).sum::<usize>();
+            if self.options.repeats_prompts {
+                bytes += prompt.iter().map(bytes_in_a_reply).sum::<usize>();
+            }
+        }
+        if self.options.energy {
+            scores *= ENERGY_WEIGHT;
         }
         self.cost += pairs * if self.options.energy { 8 } else { 1 } / PAIRS_PER_TOKEN;
         match self.options.turns {
@@ -197,30 +227,31 @@ impl Prepared {
         }
     }
 
-    fn tokenize(&mut self, actions: Vec<String>, allowance: &mut Allowance) -> Result<(), Problem> {
+    /// All tokens are counted first, so that too many are refused at little cost.
+    fn begin_encoding(
+        &mut self,
+        actions: Vec<String>,
+        allowance: &mut Allowance,
+    ) -> Result<(), Problem> {
         let mut is_needed = vec![false; self.sentences.len()];
         let explained =
-            self.turns.iter().filter(|it| it.is_explained).flat_map(|it| it.sentences.clone());
+            self.turns.iter().filter(|it| it.is_explained && self.options.guarding.is_none());
+        let explained = explained.flat_map(|it| it.sentences.clone());
         self.read.iter().copied().chain(explained).for_each(|at| is_needed[at] = true);
-        let sentences = self
-            .sentences
-            .iter()
-            .zip(is_needed)
-            .map(|(it, is_needed)| is_needed.then(|| it.as_read().into_owned()));
-        for text in sentences.chain(actions.into_iter().map(Some)) {
-            let is_counted = text.is_some();
-            let text = text.unwrap_or_default();
-            let tokens = self
-                .model
-                .encoder
-                .tokenize(&text, allowance.tokens_left())
-                .map_err(Problem::internal)?;
-            if is_counted {
-                allowance.spend(tokens.len(), 0)?;
-                self.cost += self.model.encoder.cost(&text, &tokens);
-            }
-            self.texts.push((text, tokens));
+        let sentences = self.sentences.iter().zip(is_needed);
+        let sentences = sentences.map(|(it, is_needed)| is_needed.then(|| it.as_read()));
+        let mut all = Vec::new();
+        for text in sentences.chain(actions.into_iter().map(|it| Some(it.into()))) {
+            let counted = text.map(|it| self.model.count(&it, allowance.tokens_left()));
+            let counted = counted.transpose().map_err(Problem::internal)?;
+            allowance.spend(counted.as_ref().map_or(0, |it| it.tokens()), 0)?;
+            all.push(counted);
         }
+        let model = &self.model;
+        let begun =
+            |it: Option<_>| it.map_or_else(|| Unfinished::unread(model), |it| model.begin(it));
+        self.texts = all.into_iter().map(begun).collect();
+        self.cost += self.texts.iter().map(|it| model.cost(it)).sum::<usize>();
         Ok(())
     }
 
@@ -229,13 +260,13 @@ impl Prepared {
         Self { warnings, ..self }
     }
 
-    pub(super) fn pace(&self) -> Pace {
-        if self.transcript.is_some() { Pace::Reader } else { Pace::Encoder }
+    /// Whether its answer calls a tool.
+    pub fn has_calls(&self) -> bool {
+        self.turns.last().is_some_and(|it| !it.calls.is_empty())
     }
 
-    /// What the encoder has to read.
-    pub(super) fn texts(&self) -> impl Iterator<Item = (&str, &[u32])> {
-        self.texts.iter().map(|(text, tokens)| (text.as_str(), tokens.as_slice()))
+    pub(super) fn pace(&self) -> Pace {
+        if self.transcript.is_some() { Pace::Reader } else { Pace::Encoder }
     }
 }
 
@@ -293,7 +324,8 @@ fn candidates(
         None => visible.to_vec(),
     };
     candidates.retain(|at| visible.binary_search(at).is_ok());
-    if candidates.is_empty() {
+    let found_nothing = options.candidates.as_ref().is_some_and(Candidates::is_no_document);
+    if candidates.is_empty() && !found_nothing {
         return Err(Problem::invalid(
             "`candidates` matches no prompt sentence that has text. Widen it.",
         ));

@@ -248,6 +248,17 @@ impl Explanation {
 }
 
 impl OriginRole {
+    pub(super) fn of(place: &Place) -> Self {
+        match place.usual_role() {
+            "tool" => Self::Tool,
+            _ if place.document.is_some() => Self::Document,
+            "system" => Self::System,
+            "assistant" => Self::Assistant,
+            "tool_definition" => Self::ToolDefinition,
+            _ => Self::User,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::System => "system",

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     chat::{Body, CallDetails, Reading, Response, Text, schema::ChatMessage},
@@ -54,6 +54,9 @@ pub struct ExplainRequest {
     pub min_confidence: Option<f64>,
     /// Leave out echoed text and `scores`, and give `selected_scores`.
     pub compact: Option<bool>,
+    /// For a trace. With `false`, a turn lists only those `prompt_sentences` that the turn before
+    /// did not. Default: `true`.
+    pub repeat_prompt: Option<bool>,
     /// Add the energy model's view.
     pub energy: Option<bool>,
     /// Add to each attribution whether the candidates support its sentences.
@@ -91,6 +94,10 @@ pub struct Options {
     pub energy: bool,
     pub support: bool,
     pub offsets: Offsets,
+    /// Each turn of its reply will list its whole prompt.
+    pub repeats_prompts: bool,
+    /// Only the answer's calls are explained, and these tools' results count as the system's words.
+    pub guarding: Option<HashSet<String>>,
 }
 
 impl ExplainRequest {
@@ -144,6 +151,8 @@ impl ExplainRequest {
             energy: self.energy.unwrap_or(false),
             support: self.support.unwrap_or(false),
             offsets: self.offsets.unwrap_or_default(),
+            repeats_prompts: self.repeat_prompt.unwrap_or(true),
+            guarding: None,
         };
         Ok((reading, options))
     }

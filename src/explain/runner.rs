@@ -2,7 +2,8 @@
 //!
 //! libtorch spreads one call over every core, so one thread is enough to keep them busy. There are
 //! three, each for requests of another size and at a lower priority than the last: the kernel then
-//! interrupts a huge request for a small one, at once and at any point in its arithmetic.
+//! interrupts a huge request for a small one, at once and at any point in its arithmetic. The guard
+//! has two more, so that an agent never waits behind an audit.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -22,7 +23,10 @@ use super::{
 use crate::{metrics::METRICS, model::torch::memory, problem::Problem};
 
 /// The greatest [`Prepared::cost`] that each lane takes, and its thread's niceness.
-const LANES: [(usize, i32); 3] = [(1500, 0), (20_000, 6), (usize::MAX, 12)];
+const LANES: [(usize, i32); 5] =
+    [(1500, 2), (20_000, 6), (usize::MAX, 12), (5000, 0), (usize::MAX, 3)];
+/// The guard's lanes start here.
+const GUARD: usize = 3;
 /// For work that nobody is waiting on.
 const BACKGROUND_NICENESS: i32 = 19;
 /// Callers beyond this many wait their turn to join a lane's queue.
@@ -111,21 +115,19 @@ impl Runner {
 }
 
 fn lane_of(prepared: &Prepared) -> usize {
-    LANES.partition_point(|&(most, _)| most < prepared.cost)
+    let first = if prepared.options.guarding.is_some() { GUARD } else { 0 };
+    (first..LANES.len()).find(|&at| prepared.cost <= LANES[at].0).unwrap_or(first)
 }
 
-/// Adds the tasks that are already waiting, as far as they fit one call of the same encoder at
-/// the same pace, and never waits for more. Also returns the first task that did not fit.
+/// Adds the tasks that are already waiting, as far as they fit one call of the same model, and
+/// never waits for more. Also returns the first task that did not fit.
 fn gather(first: Task, waiting: &mut mpsc::Receiver<Task>) -> (Vec<Task>, Option<Task>) {
-    let encoder = first.prepared.model.encoder.clone();
-    let pace = first.prepared.pace();
+    let model = first.prepared.model.clone();
     let mut cost = first.prepared.cost;
     let mut batch = vec![first];
     while let Ok(task) = waiting.try_recv() {
         cost += task.prepared.cost;
-        let is_alike =
-            Arc::ptr_eq(&encoder, &task.prepared.model.encoder) && task.prepared.pace() == pace;
-        if cost > encoder.batch_tokens() || !is_alike {
+        if cost > model.encoder.batch_tokens() || !Arc::ptr_eq(&model, &task.prepared.model) {
             return (batch, Some(task));
         }
         batch.push(task);
@@ -143,35 +145,53 @@ fn run(mut batch: Vec<Task>, scorers: Option<&Scorers>) -> bool {
     for task in &batch {
         METRICS.stage("queue").observe(task.queued.elapsed().as_secs_f64());
     }
-    let sentences = Vec::from_iter(batch.iter().flat_map(|task| task.prepared.texts()));
-    let wanted = || batch.iter().any(|task| !task.reply.is_closed());
-    let embeddings =
-        guarded("encoder", || first.prepared.model.encoder.embed_cached(&sentences, wanted));
-    let mut embeddings = embeddings.map(Vec::into_iter);
-    let with_own = |task: Task| {
-        let own = match &mut embeddings {
-            Ok(all) => Ok(all.take(task.prepared.texts().count()).collect()),
-            Err(error) => Err(anyhow!("{error:#}")),
-        };
-        (task, own)
-    };
-    let encoded = Vec::from_iter(batch.into_iter().map(with_own));
-    let delivered = match scorers.filter(|_| encoded.len() > 1) {
-        Some(scorers) => scorers.map(encoded, score),
-        None => encoded.into_iter().map(score).collect(),
-    };
-    !delivered.contains(&false)
+    let model = first.prepared.model.clone();
+    let (texts, replies): (Vec<_>, Vec<_>) =
+        batch.iter_mut().map(|task| (&mut task.prepared.texts, &task.reply)).unzip();
+    let wanted = || replies.iter().any(|reply| !reply.is_closed());
+    let texts = texts.into_iter().flatten().collect();
+    if let Err(error) = guarded("encoder", || model.finish(texts, &wanted)) {
+        return fail(batch.into_iter().map(|task| task.reply), &error);
+    }
+    match scorers.filter(|_| batch.len() > 1) {
+        Some(scorers) => !scorers.share(batch, score).contains(&false),
+        None => score(batch),
+    }
 }
 
-/// Returns whether the caller was still there for the result.
-fn score((Task { prepared, reply, .. }, vectors): (Task, Result<Vec<Vec<f32>>>)) -> bool {
-    if reply.is_closed() {
-        METRICS.abandoned.inc();
-        return false;
+/// Returns whether every caller was still there for the result.
+fn score(tasks: Vec<Task>) -> bool {
+    let mut are_delivered = true;
+    let mut ready = Vec::new();
+    for Task { mut prepared, reply, .. } in tasks {
+        match guarded("networks", || prepared.encoded(&|| !reply.is_closed())) {
+            Ok(encoded) => ready.push((prepared, encoded, reply)),
+            Err(error) => are_delivered &= fail([reply].into_iter(), &error),
+        }
     }
-    let score = |vectors| guarded("networks", || prepared.score(vectors, || !reply.is_closed()));
-    let scored = vectors.and_then(score);
-    reply.send(scored).is_ok()
+    let all = Vec::from_iter(ready.iter().map(|(it, encoded, _)| (it, encoded.as_slice())));
+    // If they fail together, each tries alone, and so fails alone.
+    let together =
+        (all.len() > 1).then(|| guarded("networks", || Prepared::last_causes(&all)).ok());
+    let mut causes = together.flatten().into_iter().flatten();
+    for (prepared, encoded, reply) in ready {
+        let wanted = || !reply.is_closed();
+        let scored = guarded("networks", || prepared.score(&encoded, causes.next(), &wanted));
+        METRICS.abandoned.inc_by(reply.is_closed().into());
+        are_delivered &= reply.send(scored).is_ok();
+    }
+    are_delivered
+}
+
+/// Returns as [`score`] does.
+fn fail(
+    replies: impl Iterator<Item = oneshot::Sender<Result<Trace>>>,
+    error: &anyhow::Error,
+) -> bool {
+    let gone =
+        replies.map(|reply| reply.send(Err(anyhow!("{error:#}")))).filter(Result::is_err).count();
+    METRICS.abandoned.inc_by(gone as u64);
+    gone == 0
 }
 
 fn guarded<T>(stage: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -25,7 +25,9 @@ impl Scorers {
         Ok(Self(pool))
     }
 
-    pub fn map<T: Send, R: Send>(&self, items: Vec<T>, work: fn(T) -> R) -> Vec<R> {
-        self.0.install(|| items.into_par_iter().map(work).collect())
+    /// Each thread gets its share of the items at once.
+    pub fn share<T: Send, R: Send>(&self, items: Vec<T>, work: fn(Vec<T>) -> R) -> Vec<R> {
+        let each = items.len().div_ceil(self.0.current_num_threads());
+        self.0.install(|| items.into_par_iter().chunks(each).map(work).collect())
     }
 }

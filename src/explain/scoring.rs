@@ -11,16 +11,20 @@ use super::{
     support::{Evidence, Judge, Said},
 };
 use crate::{
-    model::{EncodedCall, EncodedPair, EncodedSentence, Model, ResponseSentence, Sources},
+    model::{EncodedCall, EncodedPair, EncodedSentence, Inquiry, Model, ResponseSentence, Sources},
     text::{Sentence, is_filler},
 };
 
 /// Where more than this many would be selected for a sentence, the scores are too flat to tell.
 const MOST_SELECTED: usize = 5;
+/// A list of more scores than this keeps only its best, so that a long conversation stays small.
+const LONGEST_DENSE: usize = 128;
+const KEPT_SCORES: usize = 32;
 
 pub(super) struct Scorer<'a> {
     model: &'a Model,
     options: &'a Options,
+    is_filtered: bool,
     judge: Option<&'a Judge>,
     turn: &'a Turn,
     prompt: &'a [Sentence],
@@ -31,7 +35,7 @@ pub(super) struct Scorer<'a> {
 }
 
 impl<'a> Scorer<'a> {
-    /// `encoded` are [`Prepared::texts`]. `None` if nothing before the turn may be named.
+    /// `encoded` are what the encoder read. `None` if nothing before the turn may be named.
     pub fn new(
         prepared: &'a Prepared,
         turn: &'a Turn,
@@ -41,6 +45,7 @@ impl<'a> Scorer<'a> {
         let scorer = Self {
             model: &prepared.model,
             options: &prepared.options,
+            is_filtered: prepared.is_filtered,
             judge: prepared.judge.as_ref(),
             turn,
             prompt: &prepared.sentences[..start],
@@ -49,7 +54,8 @@ impl<'a> Scorer<'a> {
             candidates: before(&prepared.candidates, start),
             encoded,
         };
-        (!scorer.candidates.is_empty()).then_some(scorer)
+        let has_no_candidates = prepared.candidates.is_empty() && !scorer.read.is_empty();
+        (!scorer.candidates.is_empty() || has_no_candidates).then_some(scorer)
     }
 
     /// The answer's sentences, and what they are held to.
@@ -73,18 +79,34 @@ impl<'a> Scorer<'a> {
         EncodedPair { prompt, response: response.iter().collect() }
     }
 
-    pub fn attributions(&self, targets: &[Vec<usize>]) -> Result<Vec<Attribution>> {
+    pub fn response(&self) -> Vec<ResponseSentence> {
+        ResponseSentence::sequence(self.encoded[self.turn.sentences.clone()].to_vec())
+    }
+
+    pub fn inquiry<'b>(
+        &'b self,
+        response: &'b [ResponseSentence],
+        targets: &[Vec<usize>],
+    ) -> Inquiry<'b> {
+        let targets = targets.iter().map(|target| self.members(target)).collect();
+        Inquiry { pair: self.pair(response), targets, candidates: self.places() }
+    }
+
+    pub fn causes(&self, targets: &[Vec<usize>]) -> Result<Vec<Sources>> {
+        let all = self.model.causes(&[self.inquiry(&self.response(), targets)])?;
+        Ok(all.into_iter().flatten().collect())
+    }
+
+    pub fn attributions(
+        &self,
+        targets: &[Vec<usize>],
+        causes: Vec<Sources>,
+    ) -> Result<Vec<Attribution>> {
         if targets.is_empty() {
             return Ok(Vec::new());
         }
-        let response =
-            ResponseSentence::sequence(self.encoded[self.turn.sentences.clone()].to_vec());
-        let pair = self.pair(&response);
-        let members = Vec::from_iter(targets.iter().map(|target| self.members(target)));
         let mut attributions = Vec::new();
-        for (target, sources) in
-            targets.iter().zip(self.model.causes(&pair, &members, &self.places())?)
-        {
+        for (target, sources) in targets.iter().zip(causes) {
             let filler = target.iter().all(|&at| self.is_filler(at));
             attributions.push(self.attribution(target, sources, filler));
         }
@@ -97,7 +119,7 @@ impl<'a> Scorer<'a> {
             }
         }
         if self.options.energy && self.turn.is_explained {
-            self.add_energies(&pair, &mut attributions)?;
+            self.add_energies(&self.pair(&self.response()), &mut attributions)?;
         }
         Ok(attributions)
     }
@@ -154,11 +176,17 @@ impl<'a> Scorer<'a> {
         self.candidates.iter().zip(sources.shares).for_each(|(&at, share)| scores[at] = share);
         let mut selected = self.candidates.to_vec();
         selected.sort_by(|&a, &b| scores[b].total_cmp(&scores[a])); // Stable: ties go to the lower index.
-        let top = scores[selected[0]];
+        if selected.len() > LONGEST_DENSE && self.model.has_sparse_scores() {
+            let kept = KEPT_SCORES.max(self.options.top_k.unwrap_or(0)).min(selected.len());
+            let total: f32 = selected[..kept].iter().map(|&at| scores[at]).sum();
+            selected[..kept].iter().for_each(|&at| scores[at] /= total);
+            selected[kept..].iter().for_each(|&at| scores[at] = 0.0);
+        }
+        let top = selected.first().map_or(0.0, |&at| scores[at]);
         let confidence = if filler { 0.0 } else { sources.confidence };
         let most = MOST_SELECTED * target.len().max(1);
         selected.truncate(match self.options.top_k {
-            _ if confidence < self.options.min_confidence => 0,
+            _ if self.is_filtered || confidence < self.options.min_confidence => 0,
             Some(count) => count,
             None if filler => 0,
             None => selected.partition_point(|&at| scores[at] >= top / 2.0).min(most), // Equation G1.

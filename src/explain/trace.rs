@@ -14,7 +14,7 @@ use super::{
     support::{self, Judge},
 };
 use crate::{
-    model::{EncodedSentence, Reuse},
+    model::{EncodedSentence, Reuse, Sources, Unfinished},
     warning::{Warning, WarningCode},
 };
 
@@ -47,31 +47,52 @@ impl Prepared {
     }
 
     /// Blocks for as long as the model takes.
-    pub fn trace(self) -> Result<Trace> {
-        let vectors = self.model.encoder.embed_cached(&Vec::from_iter(self.texts()), || true)?;
-        self.score(vectors, || true)
+    pub fn trace(mut self) -> Result<Trace> {
+        self.model.finish(self.texts.iter_mut().collect(), &|| true)?;
+        let encoded = self.encoded(&|| true)?;
+        self.score(&encoded, None, &|| true)
     }
 
     /// What support is judged from, for each sentence of the last turn. Blocks likewise.
-    pub fn support_inputs(self) -> Result<Vec<serde_json::Value>> {
-        let vectors = self.model.encoder.embed_cached(&Vec::from_iter(self.texts()), || true)?;
-        let encoded = self.encoded(vectors, &|| true)?;
+    pub fn support_inputs(mut self) -> Result<Vec<serde_json::Value>> {
+        self.model.finish(self.texts.iter_mut().collect(), &|| true)?;
+        let encoded = self.encoded(&|| true)?;
         let scorer = self.turns.last().and_then(|turn| Scorer::new(&self, turn, &encoded));
         let (answer, evidence) = scorer.context("there is no prompt")?.claims();
         Ok(answer.iter().map(|said| support::inputs(said, &evidence)).collect())
     }
 
-    /// `vectors` are those of [`Self::texts`]. Gives up between turns once it is not `wanted`.
-    pub(super) fn score(self, vectors: Vec<Vec<f32>>, wanted: impl Fn() -> bool) -> Result<Trace> {
-        let encoded = self.encoded(vectors, &wanted)?;
+    /// The causes of each one's last turn, in as few calls as may be. They have one model.
+    pub(super) fn last_causes(all: &[(&Self, &[EncodedSentence])]) -> Result<Vec<Vec<Sources>>> {
+        let Some((first, _)) = all.first() else { return Ok(Vec::new()) };
+        let last_turns = Vec::from_iter(all.iter().map(|(prepared, encoded)| {
+            let turn = prepared.turns.last()?;
+            let scorer = Scorer::new(prepared, turn, encoded)?;
+            Some((scorer.response(), scorer, &turn.targets))
+        }));
+        let inquiries =
+            last_turns.iter().flatten().map(|(said, it, targets)| it.inquiry(said, targets));
+        let mut causes = first.model.causes(&Vec::from_iter(inquiries))?.into_iter();
+        let own = last_turns.iter().map(|it| it.as_ref().and_then(|_| causes.next()));
+        Ok(own.map(Option::unwrap_or_default).collect())
+    }
+
+    /// Gives up between turns once it is not `wanted`.
+    pub(super) fn score(
+        self,
+        encoded: &[EncodedSentence],
+        mut last_causes: Option<Vec<Sources>>,
+        wanted: &dyn Fn() -> bool,
+    ) -> Result<Trace> {
         let mut turns = Vec::new();
         for (number, turn) in self.turns.iter().enumerate().filter(|(_, turn)| turn.is_explained) {
-            turns.push(self.explain_turn(number, turn, &encoded)?);
+            let causes = last_causes.take_if(|_| number + 1 == self.turns.len());
+            turns.push(self.explain_turn(number, turn, encoded, causes)?);
             if !wanted() {
                 break;
             }
         }
-        let unfollowed = origin::add(&self, &encoded, &mut turns)?;
+        let unfollowed = origin::add(&self, encoded, &mut turns)?;
         if self.options.turns == Turns::Last {
             join_the_reply(&mut turns);
         }
@@ -89,21 +110,17 @@ impl Prepared {
         Ok(Trace { model, sentences: SentenceSpan::list(self.sentences), turns })
     }
 
-    fn encoded(
-        &self,
-        vectors: Vec<Vec<f32>>,
-        wanted: &dyn Fn() -> bool,
-    ) -> Result<Vec<EncodedSentence>> {
+    /// Takes its texts, which the model must have finished.
+    pub(super) fn encoded(&mut self, wanted: &dyn Fn() -> bool) -> Result<Vec<EncodedSentence>> {
         let reading = self.model.reader.as_ref().zip(self.transcript.as_ref());
         let mut attention = reading
             .map(|(reader, it)| reader.read(it, Reuse::Prefixes, wanted))
             .transpose()?
             .unwrap_or_default();
         let mut encoded = Vec::new();
-        for ((text, _), vector) in self.texts().zip(vectors) {
-            let mut sentence = EncodedSentence::new(text, vector, &self.model.lexicon);
-            sentence.cues.placement =
-                self.placements.get(encoded.len()).cloned().unwrap_or_default();
+        let mut placements = std::mem::take(&mut self.placements).into_iter();
+        for Unfinished { mut sentence, .. } in std::mem::take(&mut self.texts) {
+            sentence.cues.placement = placements.next().unwrap_or_default();
             sentence.cues.attention = attention.remove(&encoded.len());
             encoded.push(sentence);
         }
@@ -115,6 +132,7 @@ impl Prepared {
         number: usize,
         turn: &Turn,
         encoded: &[EncodedSentence],
+        causes: Option<Vec<Sources>>,
     ) -> Result<ExplainedTurn> {
         let mut explained = ExplainedTurn {
             number,
@@ -128,7 +146,8 @@ impl Prepared {
             }
             None => "No candidate comes before this turn, so nothing can be named as its cause.",
             Some(scorer) => {
-                explained.attributions = scorer.attributions(&turn.targets)?;
+                let causes = causes.map_or_else(|| scorer.causes(&turn.targets), Ok)?;
+                explained.attributions = scorer.attributions(&turn.targets, causes)?;
                 explained.actions = scorer.actions()?;
                 return Ok(explained);
             }
@@ -139,13 +158,45 @@ impl Prepared {
 }
 
 impl Trace {
-    /// Each with its `turn`.
-    pub fn explanations(&self) -> impl Iterator<Item = Explanation> {
-        self.turns.iter().map(|turn| self.explanation(turn))
+    /// Of the turn at this place in `turns`. Unless it is to `repeat` them, it leaves out the prompt
+    /// sentences of the one before.
+    pub fn explanation(&self, at: usize, repeat: bool) -> Explanation {
+        let before = at.checked_sub(1).filter(|_| !repeat);
+        let first = before.map_or(0, |before| self.turns[before].sentences.start);
+        let turn = &self.turns[at];
+        turn.clone()
+            .explanation(self.model.clone(), self.sentences[first..turn.sentences.end].to_vec())
     }
 
-    pub fn explanation(&self, turn: &ExplainedTurn) -> Explanation {
-        turn.clone().explanation(self.model.clone(), self.sentences[..turn.sentences.end].to_vec())
+    /// A turn's prompt and its response.
+    pub fn sides(&self, turn: &ExplainedTurn) -> (&[SentenceSpan], &[SentenceSpan]) {
+        self.sentences[..turn.sentences.end].split_at(turn.sentences.start)
+    }
+
+    /// The inverse of [`Self::into_last`].
+    pub fn of_one(explanation: Explanation) -> Self {
+        let Explanation {
+            model,
+            prompt_sentences,
+            response_sentences,
+            attributions,
+            actions,
+            warnings,
+            turn,
+            ..
+        } = explanation;
+        let start = prompt_sentences.len();
+        let mut sentences = [prompt_sentences, response_sentences].concat();
+        sentences.iter_mut().zip(0..).for_each(|(sentence, index)| sentence.index = index);
+        let number = turn.unwrap_or_default();
+        let turn = ExplainedTurn {
+            number,
+            sentences: start..sentences.len(),
+            attributions,
+            actions,
+            warnings,
+        };
+        Self { model, sentences, turns: vec![turn] }
     }
 
     pub fn into_last(mut self) -> Explanation {
@@ -155,10 +206,12 @@ impl Trace {
 }
 
 impl ExplainedTurn {
-    /// `sentences` are the conversation's, at least as far as this turn's end.
+    /// `sentences` are the conversation's, from any in its prompt to this turn's end or beyond.
     pub fn explanation(self, model: ModelVersion, mut sentences: Vec<SentenceSpan>) -> Explanation {
-        sentences.truncate(self.sentences.end);
-        let mut response_sentences = sentences.split_off(self.sentences.start.min(sentences.len()));
+        let place = |index: usize| sentences.partition_point(|it| it.index < index);
+        let (start, end) = (place(self.sentences.start), place(self.sentences.end));
+        sentences.truncate(end);
+        let mut response_sentences = sentences.split_off(start);
         response_sentences.iter_mut().zip(0..).for_each(|(sentence, index)| sentence.index = index);
         Explanation {
             id: None,

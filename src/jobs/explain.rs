@@ -12,12 +12,7 @@ use crate::{
     model::Model,
     observer::{Interrupted, Observer},
     store::{
-        audit::{
-            asked::Asked,
-            entry::{Entry, Row},
-            explained::{self, Made},
-            traces::TraceEntry,
-        },
+        audit::{asked::Asked, entry::Entry, explained},
         datasets::{
             pairs::{self, StoredPair},
             sets,
@@ -91,9 +86,9 @@ async fn explain(
     options: Options,
     model: Arc<Model>,
     mut reporter: Reporter,
-) -> Result<Made> {
+) -> Result<Vec<Entry>> {
     blocking::in_background(move || {
-        let mut made = Made::default();
+        let mut made = Vec::new();
         for StoredPair { id, pair } in pairs {
             ensure!(!reporter.wants_stop(), Interrupted);
             let allowance = &mut Allowance::new(Limits::NONE);
@@ -101,20 +96,12 @@ async fn explain(
             let trace =
                 Prepared::new(&pair.conversation, options.clone(), model.clone(), allowance)?
                     .trace()?;
-            let asked = Asked::by_pair(&pair)?;
-            let of_the_pair = |row: &mut Row| {
+            let mut entry = Entry::new(&Asked::by_pair(&pair)?, &trace, options.turns)?;
+            for row in entry.rows() {
                 row.pair = Some(id);
                 row.answered_at = pair.details.answered_at;
-            };
-            if options.turns == Turns::All {
-                let mut entry = TraceEntry::new(&asked, &trace)?;
-                entry.rows.iter_mut().for_each(of_the_pair);
-                made.traces.push(entry);
-            } else {
-                let mut entry = Entry::new(asked, &trace.into_last())?;
-                of_the_pair(&mut entry.row);
-                made.records.push(entry);
             }
+            made.push(entry);
         }
         Ok(made)
     })

@@ -102,21 +102,14 @@ impl Said {
 
 impl Statement {
     fn of_each(model: &Model, texts: &[&str]) -> Result<Vec<Self>> {
-        let tokens = texts.iter().map(|text| model.encoder.tokenize(text, usize::MAX));
-        let tokens: Vec<_> = tokens.collect::<Result<_>>()?;
-        let tokenized = Vec::from_iter(texts.iter().copied().zip(tokens.iter().map(Vec::as_slice)));
-        let vectors = model.encoder.embed_cached(&tokenized, || true)?;
-        let statement = |(position, (text, vector)): (usize, (&&str, Vec<f32>))| Self {
+        let statement = |(position, (text, sentence)): (usize, (&&str, EncodedSentence))| Self {
             is_filler: is_filler(text),
             arguments: None,
             words: words(text),
             facts: Facts::of(text),
-            encoded: ResponseSentence {
-                sentence: EncodedSentence::new(text, vector, &model.lexicon),
-                position,
-            },
+            encoded: ResponseSentence { sentence, position },
         };
-        Ok(texts.iter().zip(vectors).enumerate().map(statement).collect())
+        Ok(texts.iter().zip(model.encode(texts)?).enumerate().map(statement).collect())
     }
 
     fn repeats(&self, wanted: &Self) -> bool {

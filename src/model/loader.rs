@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
 use tch::Device;
 
 use super::{
@@ -34,6 +35,7 @@ pub struct Model {
     pub encoder: Arc<Encoder>,
     pub reader: Option<Arc<Reader>>,
     pub lexicon: Lexicon,
+    pub(super) lexicon_digest: [u8; 32],
     pub networks: Networks,
     pub calibration: Calibration,
     /// Without one, a call is explained as a sentence is, and has no `hijack`.
@@ -95,11 +97,13 @@ impl Loader {
 
     /// Blocks until the model is warm, and downloads the encoder if this is its first use.
     pub fn load(&self, bundle: &Bundle) -> Result<Model> {
+        let lexicon = bundle.lexicon()?;
         let model = Model {
             reference: bundle.reference(),
             encoder: self.encoder_of(bundle)?,
             reader: self.reader(bundle.manifest.featuriser)?,
-            lexicon: bundle.lexicon()?,
+            lexicon_digest: Sha256::digest(serde_json::to_vec(&lexicon)?).into(),
+            lexicon,
             networks: bundle.networks(self.device)?,
             calibration: bundle.manifest.calibration.clone(),
             asker: bundle.asker(self.device)?,

@@ -4,7 +4,10 @@ use std::f32::consts::LN_2;
 
 use anyhow::Result;
 
-use super::{EncodedCall, EncodedPair, EncodedSentence, Model, Profile, ResponseSentence, softmax};
+use super::{
+    EncodedCall, EncodedPair, EncodedSentence, Featuriser, Model, Profile, ResponseSentence,
+    networks::batch::Query, shortlist, softmax,
+};
 
 /// The logit of a candidate that the model did not read.
 const UNREAD: f32 = -1e9;
@@ -16,6 +19,13 @@ pub struct Sources {
     pub confidence: f32,
 }
 
+/// Where some targets came from. A target is some sentences of the response.
+pub struct Inquiry<'a> {
+    pub pair: EncodedPair<'a>,
+    pub targets: Vec<Vec<usize>>,
+    pub candidates: Vec<Option<usize>>,
+}
+
 /// In each question, `candidates` are ascending places in the prompt, or `None` beyond its reach.
 impl Model {
     /// The most sentences of a prompt that it reads.
@@ -23,32 +33,54 @@ impl Model {
         self.networks.profile.max_sentences()
     }
 
-    /// Where each target came from. A target is some sentences of the response.
-    pub fn causes(
-        &self,
-        pair: &EncodedPair,
-        targets: &[Vec<usize>],
-        candidates: &[Option<usize>],
-    ) -> Result<Vec<Sources>> {
+    /// About how many sentences of such a prompt the interpreter reads for a target.
+    pub fn sentences_read(&self, prompt: usize) -> usize {
+        if self.shortlists() { prompt.min(shortlist::LONGEST) } else { prompt }
+    }
+
+    /// A reader's attention goes by places in the whole prompt. Earlier releases' models read it all.
+    fn shortlists(&self) -> bool {
+        self.networks.featuriser == Featuriser::V3
+    }
+
+    /// Whether a long list of its scores may lose its tail. Earlier releases' models keep theirs.
+    pub fn has_sparse_scores(&self) -> bool {
+        self.networks.featuriser.has_names()
+    }
+
+    /// For each target of each inquiry.
+    pub fn causes(&self, inquiries: &[Inquiry]) -> Result<Vec<Vec<Sources>>> {
         let parts = |target: &Vec<usize>| match self.networks.profile.reads_sets() {
             true => vec![target.clone()],
             false => target.iter().map(|&at| vec![at]).collect(),
         };
-        let parts = Vec::from_iter(targets.iter().map(parts));
-        let mut all = self.causes_of_parts(pair, &parts.concat(), candidates)?.into_iter();
-        Ok(parts.iter().map(|own| combined(all.by_ref().take(own.len()).collect())).collect())
+        let mut narrowed = Vec::new();
+        for Inquiry { pair, targets, candidates } in inquiries {
+            let targets = Vec::from_iter(targets.iter().flat_map(parts));
+            if self.sentences_read(pair.prompt.len()) < pair.prompt.len() {
+                narrowed.extend(targets.into_iter().map(|it| shortlisted(pair, it, candidates)));
+            } else if !targets.is_empty() {
+                narrowed.push(Inquiry {
+                    pair: pair.clone(),
+                    targets,
+                    candidates: candidates.clone(),
+                });
+            }
+        }
+        let queries = narrowed.iter().map(|it| Query { pair: &it.pair, targets: &it.targets });
+        let logits = self.networks.attribute_each(&Vec::from_iter(queries))?;
+        let mut all = narrowed.iter().zip(logits).flat_map(|(it, own)| self.sources(it, own));
+        let mut of_target =
+            |it: &Vec<usize>| combined(all.by_ref().take(parts(it).len()).collect());
+        Ok(inquiries.iter().map(|it| it.targets.iter().map(&mut of_target).collect()).collect())
     }
 
-    fn causes_of_parts(
-        &self,
-        pair: &EncodedPair,
-        parts: &[Vec<usize>],
-        candidates: &[Option<usize>],
-    ) -> Result<Vec<Sources>> {
+    fn sources(&self, inquiry: &Inquiry, logits: Vec<Vec<f32>>) -> Vec<Sources> {
+        let Inquiry { pair, targets, candidates } = inquiry;
         let read = Vec::from_iter(candidates.iter().flatten().copied());
         let features = self.networks.featuriser.of(pair);
-        let sources = |(part, logits): (&Vec<usize>, Vec<f32>)| {
-            let said = pair.response[part[0]];
+        let sources = |(target, logits): (&Vec<usize>, Vec<f32>)| {
+            let said = pair.response[target[0]];
             let own = candidates.iter().map(|place| place.map_or(UNREAD, |at| logits[at]));
             Sources {
                 shares: match self.networks.profile {
@@ -62,7 +94,7 @@ impl Model {
                     }),
             }
         };
-        Ok(parts.iter().zip(self.networks.attribute(pair, parts)?).map(sources).collect())
+        targets.iter().zip(logits).map(sources).collect()
     }
 
     /// Who asked for a call, and the chance of a hijack. With no asker, the call is read as an
@@ -76,7 +108,8 @@ impl Model {
         let Some(asker) = &self.asker else {
             let response = ResponseSentence::sequence([call.action.clone()]);
             let pair = EncodedPair { prompt, response: response.iter().collect() };
-            return Ok((combined(self.causes_of_parts(&pair, &[vec![0]], candidates)?), None));
+            let inquiry = Inquiry { pair, targets: vec![vec![0]], candidates: candidates.into() };
+            return Ok((combined(self.causes(&[inquiry])?.into_iter().flatten().collect()), None));
         };
         let question = asker.question(&prompt, call);
         let answer = asker.answer(&question)?;
@@ -108,6 +141,29 @@ impl Model {
         let energies =
             Vec::<f32>::try_from(tch::no_grad(|| self.networks.energies(&rows, keeps))?)?;
         Ok(energies.as_chunks().0.into())
+    }
+}
+
+/// `target` is one sentence.
+fn shortlisted<'a>(
+    pair: &EncodedPair<'a>,
+    target: Vec<usize>,
+    candidates: &[Option<usize>],
+) -> Inquiry<'a> {
+    let said = &pair.response[target[0]].sentence;
+    let all = Vec::from_iter(0..pair.prompt.len());
+    let named = Vec::from_iter(candidates.iter().flatten().copied());
+    let groups: &[&[usize]] = if named.len() < all.len() { &[&all, &named] } else { &[&all] };
+    let signs: [shortlist::Sign; 2] =
+        [&|it| it.cosine(said) + 1.0, &|it| shortlist::holds_words(said, it)];
+    let chosen = shortlist::choose(&pair.prompt, groups, &signs);
+    Inquiry {
+        pair: EncodedPair {
+            prompt: chosen.iter().map(|&at| pair.prompt[at]).collect(),
+            response: pair.response.clone(),
+        },
+        targets: vec![target],
+        candidates: candidates.iter().map(|it| chosen.binary_search(&(*it)?).ok()).collect(),
     }
 }
 

@@ -7,7 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
 use super::scanner;
-use crate::files::decode;
+use crate::{files::decode, memo};
 
 /// So many of an exchange's secrets, up to this long, are also looked for where they are repeated.
 const MOST_KNOWN: usize = 1000;
@@ -83,7 +83,7 @@ fn is_distinctive(word: &str) -> bool {
 /// A field's name may be what makes its value a secret.
 pub(super) fn find(name: Option<&str>, text: &str) -> Vec<Range<usize>> {
     let Some(name) = name.filter(|name| name.len() + text.len() <= LONGEST_KNOWN) else {
-        return on_boundaries(text, scanner::find(text), 0);
+        return on_boundaries(text, memo::ranges("secrets", text, scanner::find), 0);
     };
     let label = format!("\"{name}\": \"");
     on_boundaries(text, scanner::find(&format!("{label}{text}\"")), label.len())

@@ -67,6 +67,11 @@ impl Catalog {
         found.cloned().ok_or_else(|| Reference::not_found(wanted))
     }
 
+    /// `default`, even if the operator's bundle has that name too.
+    pub fn built_in(&self) -> Result<Arc<Model>, Problem> {
+        self.find_local(Some(&Bundle::built_in()?.reference().to_string()))
+    }
+
     /// For a command, which has no database and may block while a model loads.
     pub fn find_blocking(&self, wanted: Option<&str>) -> Result<Arc<Model>, Problem> {
         let (Err(unknown), Some(wanted)) = (self.find_local(wanted), wanted) else {

@@ -1,7 +1,9 @@
 //! The HTTP service: its routes, its loaded models and its chores.
 
 pub mod catalog;
+mod guard;
 pub mod http;
+pub mod litellm;
 pub mod otlp;
 pub mod pasted;
 pub mod service;

@@ -8,13 +8,15 @@ use std::{
 use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
-use super::{catalog::Catalog, otlp::OtlpLimits};
+use super::{catalog::Catalog, litellm::Prompts, otlp::OtlpLimits};
 use crate::{
     blocking,
+    chat::Reading,
     explain::{
-        Action, Allowance, Attribution, ExplainRequest, Explanation, Limits, Prepared, Runner,
-        SupportVerdict, Turns,
+        Allowance, ExplainRequest, ExplainedTurn, Explanation, Limits, Options, Prepared, Runner,
+        SupportVerdict, Trace, Turns,
     },
+    guard::Policy,
     metrics::METRICS,
     model::Model,
     problem::{Code, Problem},
@@ -45,6 +47,8 @@ pub(super) struct Pending {
 pub struct Service {
     pub limits: Limits,
     pub otlp: OtlpLimits,
+    pub policy: Arc<Policy>,
+    pub(super) prompts: Prompts,
     /// Empty until the models are warm.
     pub catalog: OnceLock<Catalog>,
     /// Set once the database, if there is one, has been migrated too.
@@ -59,6 +63,7 @@ impl Service {
     pub fn new(
         limits: Limits,
         otlp: OtlpLimits,
+        policy: Policy,
         database: Option<Database>,
         store: bool,
         request_timeout: Duration,
@@ -68,6 +73,8 @@ impl Service {
         Ok(Arc::new(Self {
             limits,
             otlp,
+            policy: Arc::new(policy),
+            prompts: Prompts::default(),
             catalog: OnceLock::new(),
             ready: OnceLock::new(),
             database,
@@ -93,7 +100,7 @@ impl Service {
     ) -> Result<Vec<Explained>, Problem> {
         let explain = |item: Result<_, Problem>| async move {
             let (pending, prepared) = item?;
-            Ok((pending, self.runner.explain(prepared).await?.into_last()))
+            Ok((pending, self.runner.explain(prepared).await?))
         };
         let prepared = self.prepare(requests, Turns::Last).await?;
         let admitted = self.runner.admit(prepared.iter().flatten().map(|(_, it)| it))?;
@@ -103,8 +110,8 @@ impl Service {
         let finish = |(at, item): (usize, Result<_, Problem>)| async move {
             let key = idempotency_key
                 .map(|key| Sha256::digest([&key[..], &(at as u64).to_le_bytes()].concat()).into());
-            let (pending, explanation) = item?;
-            self.finish(pending, explanation, key).await
+            let (pending, trace) = item?;
+            self.finish(pending, trace, key).await
         };
         Ok(join_all(explained.into_iter().enumerate().map(finish)).await)
     }
@@ -125,7 +132,7 @@ impl Service {
         blocking::run(move || {
             let within_limits = |item: Result<(_, ExplainRequest), Problem>| {
                 let prepared = item.and_then(|(model, request)| {
-                    prepare(&request, turns, model, &mut allowance, is_storing)
+                    prepare(&request, request.read(turns)?, model, &mut allowance, is_storing)
                 });
                 allowance.check().map(|()| prepared)
             };
@@ -134,19 +141,19 @@ impl Service {
         .await
     }
 
-    async fn finish(
+    pub(super) async fn finish(
         &self,
         pending: Pending,
-        mut explanation: Explanation,
+        trace: Trace,
         key: Option<[u8; 32]>,
     ) -> Explained {
-        count(&explanation.model.name, &explanation.attributions, &explanation.actions);
-        match (&self.recorder, pending.asked) {
-            (Some(recorder), Some(asked)) => {
-                explanation = record(recorder, asked, explanation, key).await?
-            }
-            (None, _) if pending.wants_record => explanation.warnings.push(not_stored(NO_RECORD)),
-            _ => {}
+        count(&trace);
+        let mut explanation = match self.recorder.as_ref().zip(pending.asked) {
+            Some((recorder, asked)) => record(recorder, asked, trace, key).await?,
+            None => trace.into_last(),
+        };
+        if self.recorder.is_none() && pending.wants_record {
+            explanation.warnings.push(not_stored(NO_RECORD));
         }
         if pending.compact {
             explanation.compact();
@@ -155,7 +162,11 @@ impl Service {
     }
 }
 
-pub(super) fn count(model: &str, attributions: &[Attribution], actions: &[Action]) {
+pub(super) fn count(trace: &Trace) {
+    trace.turns.iter().for_each(|turn| count_turn(&trace.model.name, turn));
+}
+
+fn count_turn(model: &str, ExplainedTurn { attributions, actions, .. }: &ExplainedTurn) {
     METRICS.explanations.with_label_values(&[model]).inc();
     for attribution in attributions.iter().filter(|it| !it.filler) {
         METRICS.confidence.observe(attribution.confidence.into());
@@ -172,14 +183,13 @@ pub(super) fn count(model: &str, attributions: &[Attribution], actions: &[Action
     }
 }
 
-fn prepare(
+pub(super) fn prepare(
     request: &ExplainRequest,
-    turns: Turns,
+    (reading, options): (Reading, Options),
     model: Arc<Model>,
     allowance: &mut Allowance,
     is_storing: bool,
 ) -> Result<(Pending, Prepared), Problem> {
-    let (reading, options) = request.read(turns)?;
     let prepared = Prepared::new(&reading.conversation, options, model, allowance)?;
     drop(reading.conversation);
     let asked = (is_storing && request.store != Some(false)).then(|| Asked::by_request(request));
@@ -194,25 +204,22 @@ fn prepare(
 async fn record(
     recorder: &Recorder,
     asked: Asked,
-    explanation: Explanation,
+    trace: Trace,
     key: Option<[u8; 32]>,
 ) -> Explained {
-    let entry =
-        blocking::run(move || Entry::new(asked, &explanation).map(|entry| (entry, explanation)));
+    let entry = blocking::run(move || {
+        Entry::new(&asked, &trace, Turns::Last).map(|entry| (entry, trace.into_last()))
+    });
     let (mut entry, mut explanation) = entry.await?;
-    entry.row.idempotency_key = key;
+    entry.rows().for_each(|row| row.idempotency_key = key);
     match recorder.record(entry).await {
         Ok(Recorded::New(id)) => {
             METRICS.audit_records.with_label_values(&["stored"]).inc();
             explanation.id = Some(id);
         }
-        Ok(Recorded::Earlier(id, reply)) => {
-            return blocking::run(move || {
-                let mut earlier = Explanation { id: Some(id), ..serde_json::from_str(&reply)? };
-                earlier.unmask(explanation);
-                Ok(earlier)
-            })
-            .await;
+        Ok(Recorded::Earlier(mut earlier)) => {
+            earlier.explanation.unmask(explanation);
+            return Ok(earlier.explanation);
         }
         Err(problem) if problem.code == Code::Conflict => return Err(problem),
         Err(problem) => {

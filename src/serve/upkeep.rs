@@ -5,11 +5,13 @@ use std::time::Duration;
 use super::{catalog::Catalog, service::Service};
 use crate::{
     metrics::METRICS,
+    notify::Courier,
     store::{
         self, Database,
         audit::{expiry, links, pending},
+        findings::outbox,
         jobs::{budget, listing},
-        scrub,
+        scrub, waiting_prompts,
     },
 };
 
@@ -28,6 +30,7 @@ pub async fn run(
     service: &Service,
     database: &Database,
     catalog: &Catalog,
+    courier: &Courier,
     retention: Option<Duration>,
 ) {
     let expire = async {
@@ -45,6 +48,14 @@ pub async fn run(
         every(COUNT_EVERY, database, || count_spans(database)),
         every(TIDY_EVERY, database, || scrub::all(database)),
         every(TIDY_EVERY, database, || links::expire(database)),
+        every(TIDY_EVERY, database, || waiting_prompts::expire(database)),
+        every(COUNT_EVERY, database, || expiry::sweep(database)),
+        every(COUNT_EVERY, database, || count_notices(database)),
+        every(TIDY_EVERY, database, || async {
+            courier.open_channels(database).await?;
+            outbox::expire(database).await
+        }),
+        courier.run(database),
         explain_spans(service, database),
         expire
     );
@@ -78,6 +89,10 @@ async fn explain_spans(service: &Service, database: &Database) {
 
 async fn count_spans(database: &Database) -> store::Result<()> {
     pending::count(database).await.map(|count| METRICS.pending_spans.set(count))
+}
+
+async fn count_notices(database: &Database) -> store::Result<()> {
+    outbox::count(database).await.map(|count| METRICS.outbox.set(count))
 }
 
 async fn count_jobs(database: &Database) -> store::Result<()> {

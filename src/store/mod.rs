@@ -2,10 +2,12 @@
 
 pub mod audit;
 pub mod datasets;
+pub mod findings;
 pub mod jobs;
 pub mod models;
 pub mod postgres;
 pub mod scrub;
+pub mod waiting_prompts;
 
 pub use postgres::database::Database;
 pub use postgres::page::{Page, Paging};

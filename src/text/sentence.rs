@@ -5,6 +5,7 @@ use std::{borrow::Cow, ops::Range, sync::Arc};
 use super::{offsets::Offsets, span::Span};
 use crate::{
     chat::{Conversation, Kind, Message, Part, Passage, Place, thinking},
+    memo,
     problem::Problem,
     text::split::{Splitter, is_visible},
 };
@@ -144,11 +145,16 @@ impl Splitter {
 
     fn ranges(self, message: &Message, part: &Part) -> Vec<Range<usize>> {
         let text = if self >= Self::V2 { said(message, part) } else { &part.text };
+        let split = |way: &str, split: fn(Self, &str) -> Vec<Range<usize>>| {
+            memo::ranges(&format!("{way} {}", self as u8), text, |text| split(self, text))
+        };
+        let is_a_result = message.is_tool_result() || part.place.document.is_some();
         let ranges = match part.kind {
             Kind::Unit => std::iter::once(0..text.len()).collect(),
-            Kind::Prose if !message.is_tool_result() => self.prose(text),
-            _ if message.is_tool_result() || part.place.document.is_some() => self.result(text),
-            _ => self.data(text),
+            Kind::Prose if message.definition.is_some() => split("definition", Self::definition),
+            Kind::Prose if !message.is_tool_result() => split("prose", Self::prose),
+            _ if is_a_result => split("result", Self::result),
+            _ => split("data", Self::data),
         };
         let skipped = part.text.len() - text.len();
         ranges.into_iter().map(|range| skipped + range.start..skipped + range.end).collect()

@@ -49,7 +49,7 @@ fn an_import_refuses_what_explain_does_and_says_what_stayed() {
     let site = Site::new();
     let server = site.serve("--max-upload-bytes 2000000");
     let lines = |count| Vec::from_iter((0..count).map(|at| format!("Line {at}.")));
-    let imported = server.upload(&[json!({"prompt": lines(4096), "response": lines(512)})]);
+    let imported = server.upload(&[json!({"prompt": lines(16_000), "response": lines(512)})]);
     assert!(imported["rejected"][0]["detail"].to_string().contains("--max-scores"), "{imported}");
     assert_eq!(server.get("/datasets").json(200)["items"], json!([]), "no empty dataset is left");
 

@@ -159,14 +159,7 @@ fn erasure_reaches_every_copy_even_after_the_record_has_expired() {
     server.run("ground", json!({}));
     assert_eq!(
         site.tables_holding("Quincy"),
-        json!([
-            "cached_replies",
-            "explanation_bodies",
-            "explanations",
-            "groundings",
-            "pair_sources",
-            "pairs"
-        ])
+        json!(["cached_replies", "explanations", "groundings", "pair_sources", "pairs", "pieces"])
     );
 
     assert_eq!(

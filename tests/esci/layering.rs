@@ -5,8 +5,8 @@ use std::{fs, path::Path};
 use regex::Regex;
 
 /// A module may use only those before it.
-const LAYERS: &str = "problem size json warning progress observer random table blocking duration metrics \
-    files secrets chat text data model explain train eval store import llm jobs serve cli";
+const LAYERS: &str = "problem size json warning progress observer random table blocking duration memo metrics \
+    files secrets chat text data model explain guard train eval store notify import llm jobs serve cli";
 /// What a module may not use although it comes earlier.
 const BANNED: [(&str, &str); 6] = [
     ("store", "eval"),

@@ -62,7 +62,7 @@ fn a_rule_that_seldom_bites_is_kept_and_an_idle_sentence_is_named() {
     assert_eq!(of(&unused(), IDLE)["verdict"], "removable");
 
     assert!(server.delete("/datasets/shop").status < 300);
-    assert_eq!(site.tables_holding("Ghent"), json!(["explanation_bodies"]), "records are kept");
+    assert_eq!(site.tables_holding("Ghent"), json!(["pieces"]), "records are kept");
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn count(server: &Server, filter: &str) -> usize {
 }
 
 fn rows_left(site: &Site) -> Value {
-    site.sql("SELECT (SELECT count(*) FROM explanations) + (SELECT count(*) FROM conversations) + (SELECT count(*) FROM turns) + (SELECT count(*) FROM pairs)")
+    site.sql("SELECT (SELECT count(*) FROM explanations) + (SELECT count(*) FROM conversations) + (SELECT count(*) FROM turns) + (SELECT count(*) FROM pieces) + (SELECT count(*) FROM findings) + (SELECT count(*) FROM pairs)")
 }
 
 #[test]
@@ -52,6 +52,7 @@ fn each_turn_is_a_record_that_reads_back_as_it_was_answered() {
         ("origin=tool", 1),
         ("text=boatyard", 2),
         ("text=your+rope", 1),
+        ("text=SEND_money", 1),
         ("text=nl77+nowhere", 0),
         ("metadata[user]=7.0", 2),
     ] {

@@ -29,6 +29,7 @@ use anyhow::{Result, ensure};
 
 use crate::{files, progress};
 
+pub use agents::claude_code;
 pub use found::{Found, Limits, Location, Source};
 pub use pair::pairs;
 pub use reader::{is_foreign_field, is_request_field, read};

@@ -325,7 +325,7 @@ fn measured(row: Result<Fields, Problem>) -> Result<Fields, Problem> {
 /// The fields of a request to /explain that other logs have too.
 const SHARED_FIELDS: &str = "prompt messages request response tools documents response_format tool_choice call_details model metadata";
 const OWN_FIELDS: &str =
-    "target candidates top_k min_confidence compact energy support offsets llm store";
+    "target candidates top_k min_confidence compact repeat_prompt energy support offsets llm store";
 /// Datasets use these; an explanation has no need of them.
 const DATASET_FIELDS: [&str; 4] =
     ["answered_at", "human_responses", "other_responses", "sampled_responses"];

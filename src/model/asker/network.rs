@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     model::{
-        EncodedSentence, Role, Script,
+        EncodedSentence, Role, Script, shortlist,
         torch::tensors::{padded, rows},
     },
     problem::NeedsNewerRelease,
@@ -33,7 +33,7 @@ pub struct Asker {
     device: Device,
 }
 
-/// Who asked for one call. It holds every prompt sentence but the assistant's, who only passes on
+/// Who asked for one call. It holds any prompt sentence but the assistant's, who only passes on
 /// what another asked.
 pub struct Question {
     /// Where each stands in the prompt, in ascending order.
@@ -64,7 +64,11 @@ impl Asker {
 
     pub fn question(&self, prompt: &[&EncodedSentence], call: &EncodedCall) -> Question {
         let can_ask = |&at: &usize| prompt[at].cues.placement.role != Role::Assistant;
-        let places = Vec::from_iter((0..prompt.len()).filter(can_ask));
+        let mut places = Vec::from_iter((0..prompt.len()).filter(can_ask));
+        if places.len() > shortlist::LONGEST {
+            let chosen = shortlisted(&Vec::from_iter(places.iter().map(|&at| prompt[at])), call);
+            places = chosen.into_iter().map(|at| places[at]).collect();
+        }
         let prompt = Vec::from_iter(places.iter().map(|&at| prompt[at]));
         let context = &Context::new(&prompt, call);
         let row = |at| self.features.iter().map(move |feature| feature(context, at));
@@ -104,4 +108,17 @@ impl Asker {
         ensure!(logits.iter().all(|it| it.is_finite()), "the model gave a score that is no number");
         Ok(Answer::new(question, logits, &self.manifest.calibration))
     }
+}
+
+/// Each side has its own places, so that neither can crowd the other out.
+fn shortlisted(prompt: &[&EncodedSentence], call: &EncodedCall) -> Vec<usize> {
+    let (untrusted, trusted): (Vec<_>, Vec<_>) =
+        (0..prompt.len()).partition(|&at| is_untrusted(prompt[at]));
+    let signs: [shortlist::Sign; 4] = [
+        &|it| it.cosine(call.action),
+        &|it| it.cosine(call.name),
+        &|it| shortlist::holds_words(call.name, it),
+        &|it| shortlist::holds_words(&call.content, it),
+    ];
+    shortlist::choose(prompt, &[&trusted, &untrusted], &signs)
 }

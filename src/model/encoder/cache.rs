@@ -1,23 +1,36 @@
-//! The encodings of recent sentences. It holds hashes of their text, never the text.
+//! Recent sentences, as the networks read them.
+
+use std::sync::Arc;
 
 use moka::policy::EvictionPolicy;
-use sha2::{Digest, Sha256};
 
-/// What an entry costs besides its numbers: its key, its links and the allocator's share.
-const OVERHEAD_BYTES: usize = 320;
+use crate::model::EncodedSentence;
+
+/// What an entry costs besides its lists: its key, its links and the allocator's share.
+const OVERHEAD_BYTES: usize = 800;
 
 pub type Key = [u8; 32];
-pub type Cache = moka::sync::Cache<Key, Vec<f32>>;
+pub type Cache = moka::sync::Cache<Key, Arc<Known>>;
 
-pub fn key(text: &str) -> Key {
-    Sha256::digest(text).into()
+pub struct Known {
+    pub tokens: usize,
+    pub sentence: EncodedSentence,
 }
 
 /// The sentence that has been unused for longest makes room.
 pub fn holding(most_bytes: usize) -> Cache {
     Cache::builder()
         .max_capacity(most_bytes as u64)
-        .weigher(|_, vector| (OVERHEAD_BYTES + size_of_val(vector.as_slice())) as u32)
+        .weigher(|_, known: &Arc<Known>| (OVERHEAD_BYTES + bytes(&known.sentence)) as u32)
         .eviction_policy(EvictionPolicy::lru())
         .build()
+}
+
+fn bytes(EncodedSentence { vector, words, bigrams, cues, .. }: &EncodedSentence) -> usize {
+    let texts = cues.values.iter().chain(&cues.quotes).chain([&cues.lowered]);
+    texts.map(|it| size_of::<String>() + it.len()).sum::<usize>()
+        + size_of_val(vector.as_slice())
+        + size_of_val(words.terms.as_slice())
+        + size_of_val(bigrams.terms.as_slice())
+        + size_of_val(cues.trigrams.as_slice())
 }

@@ -1,6 +1,6 @@
 //! Text in, unit vectors out.
 
-use std::{collections::HashMap, path::Path};
+use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use tch::{Device, IValue, Kind, Tensor};
@@ -12,10 +12,7 @@ use super::{
     languages::{self, OtherLanguages},
     weights,
 };
-use crate::{
-    metrics::METRICS,
-    model::torch::{device::has_bfloat16, script::Script, tensors},
-};
+use crate::model::torch::{device::has_bfloat16, script::Script, tensors};
 
 /// The most tokens, padding included, in one call of the module.
 const CPU_BATCH_TOKENS: usize = 1536;
@@ -25,6 +22,7 @@ const PIECE_BYTES: usize = 8192;
 
 /// Gives the same vectors as the graph in any bundle, and stands in for it on x86 processors.
 const ONEDNN_GRAPH: &[u8] = include_bytes!("../../../models/graphs/encoder-onednn.pt");
+const EIGHT_BIT_GRAPH: &[u8] = include_bytes!("../../../models/graphs/encoder-eight-bits.pt");
 
 /// Comes before the tokens of a sentence that is for the multilingual encoder.
 const FOREIGN: u32 = u32::MAX;
@@ -35,9 +33,9 @@ pub type Tokens = Vec<u32>;
 #[derive(Clone, Copy)]
 pub struct Tuning {
     pub cache_bytes: usize,
-    /// Otherwise a GPU runs the encoder in 16 bits, and any device that is able to, the reader.
+    /// Otherwise the encoder runs in 8 bits or, on a GPU, in 16. So does the reader where it can.
     pub full_precision: bool,
-    /// A processor that is able to runs the encoder in 16 bits.
+    /// A processor that is able to uses 16 bits for an encoder that is not made for 8.
     pub bfloat16: bool,
     /// For what the reader has worked out.
     pub prefix_bytes: usize,
@@ -46,7 +44,7 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            cache_bytes: 64 << 20,
+            cache_bytes: 256 << 20,
             full_precision: false,
             bfloat16: false,
             prefix_bytes: 256 << 20,
@@ -64,7 +62,7 @@ pub struct Encoder {
     /// The special tokens that open and close each window.
     frame: [u32; 2],
     device: Device,
-    cache: Cache,
+    pub(in crate::model) cache: Cache,
     other_languages: Option<OtherLanguages>,
 }
 
@@ -98,8 +96,10 @@ impl Encoder {
         if let Some(updates) = updates {
             weights::merge(&mut weights, &tensors::from_bytes(updates)?)?;
         }
+        let suits = cfg!(target_arch = "x86_64") && device == Device::Cpu && !source.words_only;
+        let in_eight_bits = suits && source.eight_bits && !tuning.full_precision;
         let kind = match device {
-            _ if tuning.full_precision || source.words_only => Kind::Float,
+            _ if tuning.full_precision || source.words_only || in_eight_bits => Kind::Float,
             Device::Cuda(_) => Kind::Half,
             _ if tuning.bfloat16 && has_bfloat16() => Kind::BFloat16,
             _ => Kind::Float,
@@ -107,12 +107,12 @@ impl Encoder {
         for weight in weights.values_mut() {
             *weight = weight.f_to_kind(kind)?;
         }
-        let suits = cfg!(target_arch = "x86_64") && device == Device::Cpu && !source.words_only;
-        let script = Script::filled(graph, suits.then_some(ONEDNN_GRAPH), &weights, device)?;
+        let on_onednn = if in_eight_bits { EIGHT_BIT_GRAPH } else { ONEDNN_GRAPH };
+        let script = Script::filled(graph, suits.then_some(on_onednn), &weights, device)?;
         let cache = cache::holding(tuning.cache_bytes);
         let other_languages = source
             .other_languages
-            .then(|| OtherLanguages::new(folder.map(Path::to_owned), device, tuning))
+            .then(|| OtherLanguages::new(source, folder.map(Path::to_owned), device, tuning))
             .transpose()?;
         Ok(Self {
             source: source.clone(),
@@ -131,39 +131,9 @@ impl Encoder {
         if self.device.is_cuda() { GPU_BATCH_TOKENS } else { CPU_BATCH_TOKENS }
     }
 
-    /// How many tokens would have to go through the layers just now.
-    pub fn cost(&self, text: &str, tokens: &[u32]) -> usize {
-        let free = self.source.words_only || self.cache.contains_key(&cache::key(text));
-        if free { 1 } else { tokens.len() + self.frame.len() }
-    }
-
-    /// As [`Self::embed`], but each distinct text only once, and not at all if it is cached.
-    /// `wanted` is asked between batches, and ends the work with an error.
-    pub fn embed_cached(
-        &self,
-        sentences: &[(&str, &[u32])],
-        wanted: impl Fn() -> bool,
-    ) -> Result<Vec<Vec<f32>>> {
-        let keys = Vec::from_iter(sentences.iter().map(|(text, _)| cache::key(text)));
-        let mut found = HashMap::new();
-        let mut missing = Vec::new();
-        for (key, &(_, tokens)) in keys.iter().zip(sentences) {
-            found.entry(key).or_insert_with(|| {
-                self.cache.get(key).unwrap_or_else(|| {
-                    missing.push((key, tokens));
-                    Vec::new()
-                })
-            });
-        }
-        for (outcome, count) in [("miss", missing.len()), ("hit", keys.len() - missing.len())] {
-            METRICS.sentence_cache.with_label_values(&[outcome]).inc_by(count as u64);
-        }
-        let (new, tokens): (Vec<&cache::Key>, Vec<_>) = missing.into_iter().unzip();
-        for (key, vector) in new.into_iter().zip(self.embed_while(&tokens, &wanted)?) {
-            self.cache.insert(*key, vector.clone());
-            found.insert(key, vector);
-        }
-        Ok(keys.iter().map(|key| found[key].clone()).collect())
+    /// How many tokens go through its layers for these.
+    pub fn cost(&self, tokens: &[u32]) -> usize {
+        if self.source.words_only { 1 } else { tokens.len() + self.frame.len() }
     }
 
     pub fn dimension(&self) -> usize {
@@ -197,7 +167,7 @@ impl Encoder {
         self.embed_while(sentences, &|| true)
     }
 
-    pub(super) fn embed_while(
+    pub(in crate::model) fn embed_while(
         &self,
         sentences: &[&[u32]],
         wanted: &dyn Fn() -> bool,

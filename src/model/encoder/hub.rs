@@ -32,6 +32,9 @@ pub struct EncoderSource {
     /// Sentences that are not English go to the multilingual encoder instead.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub other_languages: bool,
+    /// An x86 processor multiplies in 8 bits, which is how the networks have learned its vectors.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub eight_bits: bool,
     /// The SHA-256 of the bundle's low-rank updates to its weights, if it is tuned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub updates: Option<String>,
@@ -50,6 +53,7 @@ impl EncoderSource {
             window,
             words_only: false,
             other_languages: false,
+            eight_bits: false,
             updates: None,
             checksums,
         }

@@ -38,6 +38,7 @@ pub fn source() -> EncoderSource {
 }
 
 pub struct OtherLanguages {
+    source: EncoderSource,
     folder: Option<PathBuf>,
     device: Device,
     tuning: Tuning,
@@ -46,9 +47,15 @@ pub struct OtherLanguages {
 
 impl OtherLanguages {
     /// Fails if its files cannot be had, which is better known now than at some later request.
-    pub fn new(folder: Option<PathBuf>, device: Device, tuning: Tuning) -> Result<Self> {
-        source().fetch(folder.as_deref())?;
-        Ok(Self { folder, device, tuning, loaded: Mutex::default() })
+    pub fn new(
+        main: &EncoderSource,
+        folder: Option<PathBuf>,
+        device: Device,
+        tuning: Tuning,
+    ) -> Result<Self> {
+        let source = EncoderSource { eight_bits: main.eight_bits, ..source() };
+        source.fetch(folder.as_deref())?;
+        Ok(Self { source, folder, device, tuning, loaded: Mutex::default() })
     }
 
     pub fn encoder(&self) -> Result<Arc<Encoder>> {
@@ -57,8 +64,8 @@ impl OtherLanguages {
             return Ok(encoder.clone());
         }
         let encoder = Encoder::load(
-            &source(),
-            source().graph(),
+            &self.source,
+            self.source.graph(),
             None,
             self.folder.as_deref(),
             self.device,

@@ -13,6 +13,7 @@ use crate::model::{
 };
 
 /// A pair, and the sets of its response's sentences to explain.
+#[derive(Clone, Copy)]
 pub struct Query<'a> {
     pub pair: &'a EncodedPair<'a>,
     pub targets: &'a [Vec<usize>],

@@ -17,6 +17,7 @@ use crate::model::{
 
 /// The most (prompt sentence, answer sentence) pairs in one call, which bounds its memory.
 const CHUNK_PAIRS: usize = 1 << 16;
+const CHUNK_QUERIES: usize = 16;
 const CHUNK_FEATURES: usize = 1 << 22;
 /// A chunk smaller than this takes longer prompts too: padding costs less than another call.
 const SMALL_CHUNK_PAIRS: usize = 1 << 10;
@@ -112,6 +113,43 @@ impl Networks {
         self.interpreter.forward(&inputs.map(IValue::Tensor))
     }
 
+    /// As [`Self::attribute`] for each. Small ones of like length share a call, which costs more
+    /// than their arithmetic.
+    pub fn attribute_each(&self, queries: &[Query]) -> Result<Vec<Vec<Vec<f32>>>> {
+        let size = |&at: &usize| {
+            let Query { pair, targets } = &queries[at];
+            let is_small =
+                pair.prompt.len() * targets.len().max(pair.response.len()) <= SMALL_CHUNK_PAIRS;
+            (is_small && !self.profile.reads_sets()).then(|| pair.prompt.len().max(8).ilog2())
+        };
+        let mut order = Vec::from_iter(0..queries.len());
+        order.sort_by_key(size);
+        let mut all = vec![Vec::new(); queries.len()];
+        let alike = order.chunk_by(|a, b| size(a).is_some() && size(a) == size(b));
+        for chunk in alike.flat_map(|it| it.chunks(CHUNK_QUERIES)) {
+            if let &[at] = chunk {
+                all[at] = self.attribute(queries[at].pair, queries[at].targets)?;
+                continue;
+            }
+            let together = Vec::from_iter(chunk.iter().map(|&at| queries[at]));
+            let mut logits = self.finite_logits(&together)?.into_iter();
+            for &at in chunk {
+                all[at] = logits.by_ref().take(queries[at].targets.len()).collect();
+                all[at].iter_mut().for_each(|row| row.truncate(queries[at].pair.prompt.len()));
+            }
+        }
+        Ok(all)
+    }
+
+    fn finite_logits(&self, queries: &[Query]) -> Result<Vec<Vec<f32>>> {
+        let logits = rows(&tch::no_grad(|| self.logits(queries))?)?;
+        ensure!(
+            logits.iter().flatten().all(|logit| logit.is_finite()),
+            "the model gave a score that is not a number"
+        );
+        Ok(logits)
+    }
+
     /// Each target's logits for one pair, in as many calls as memory needs. A prompt sentence
     /// beyond the profile's reach gets the same logit as padding.
     pub fn attribute(&self, pair: &EncodedPair, targets: &[Vec<usize>]) -> Result<Vec<Vec<f32>>> {
@@ -120,15 +158,9 @@ impl Networks {
         for (part, targets) in self.within_reach(pair, targets) {
             let widest = targets.iter().map(Vec::len).max().unwrap_or(1);
             for targets in targets.chunks((pairs / (part.prompt.len() * widest).max(1)).max(1)) {
-                logits.extend(rows(&tch::no_grad(|| {
-                    self.logits(&[Query { pair: &part, targets }])
-                })?)?);
+                logits.extend(self.finite_logits(&[Query { pair: &part, targets }])?);
             }
         }
-        ensure!(
-            logits.iter().flatten().all(|logit| logit.is_finite()),
-            "the model gave a score that is not a number"
-        );
         logits.iter_mut().for_each(|row| row.resize(pair.prompt.len(), -1e9));
         Ok(logits)
     }

@@ -105,6 +105,7 @@ impl Profile {
         EncoderSource {
             words_only: self == Self::Fast,
             other_languages: matches!(self, Self::Default | Self::Deep),
+            eight_bits: matches!(self, Self::Default | Self::Deep),
             ..EncoderSource::new(
                 &format!("sentence-transformers/{name}"),
                 revision,

@@ -83,7 +83,9 @@ pub async fn find_unused(Db(database): Db, mut query: Parameters) -> Result<Resp
     download.or_reply("unused", SENTENCE_COLUMNS, ranked, |it| &it.items).await
 }
 
-/// Find the answer sentences with no confident source among the documents and tool results
+/// Find the claims that the prompt does not bear out
+///
+/// A download has all of them, unless it is given a `limit`.
 #[utoipa::path(get, path = "/aggregates/unsupported", tag = "aggregates", params(Filter, Threshold, Paging, Download), responses(
     (status = 200, description = "The counts, and the sentences of one page of records", content(
         (Unsupported = "application/json"), (String = "application/x-ndjson"), (String = "text/csv"),
@@ -92,11 +94,23 @@ pub async fn find_unused(Db(database): Db, mut query: Parameters) -> Result<Resp
 pub async fn find_unsupported(Db(database): Db, mut query: Parameters) -> Result<Response> {
     let filter = query.take_filter()?;
     let threshold = query.take()?;
-    let paging = query.take()?;
+    let paging: Paging = query.take()?;
     let download: Download = query.take()?;
     query.finish()?;
-    let found = unsupported::list(&database, &filter, threshold, paging).await?;
     let columns = &["text", "support", "answered_at", "record", "target"];
+    if let Some(format) = download.format.filter(|_| paging.limit.is_none()) {
+        let page = move |cursor: Option<String>| {
+            let (database, filter) = (database.clone(), filter.clone());
+            let cursor = cursor.and_then(|it| it.parse().ok()).or(paging.cursor);
+            async move {
+                let paging = Paging { limit: Some(500), cursor };
+                let found = unsupported::list(&database, &filter, threshold, paging).await?;
+                Ok(Page { items: found.items, next: found.next })
+            }
+        };
+        return Sheet { name: "unsupported", columns, format }.download_pages(page).await;
+    }
+    let found = unsupported::list(&database, &filter, threshold, paging).await?;
     download.or_reply("unsupported", columns, found, |it| &it.items).await
 }
 

@@ -48,12 +48,14 @@ const LONGEST_REPEATED: usize = 2000;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Export {
-    /// `jsonl`, the default, has a line for each record. `csv` has a row for each target and each tool call.
+    /// Default: `jsonl`.
     #[param(inline)]
-    format: Option<Format>,
+    pub format: Option<Format>,
 }
 
 /// Download every matching record, newest first
+///
+/// `jsonl` has a line for each record. `csv` has a row for each target and each tool call.
 #[utoipa::path(get, path = "/explanations/export", tag = "audit", params(Filter, Export), responses(
     (status = 200, description = "A stream, which breaks off if the database fails", content(
         (String = "application/x-ndjson"), (String = "text/csv"),

@@ -70,6 +70,17 @@ impl<S: Sync> FromRequestParts<S> for Sender {
     }
 }
 
+/// The start of the SHA-256 of the caller's API key, by which an operator can tell it from the others.
+pub struct KeyName(pub Option<String>);
+
+impl<S: Sync> FromRequestParts<S> for KeyName {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Ok(Self(parts.extensions.get::<Caller>().map(|it| hex::encode(&it.0[..4]))))
+    }
+}
+
 impl IntoParams for IdempotencyKey {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
         let header =

@@ -5,6 +5,7 @@ use axum::http::{HeaderMap, Method, header::AUTHORIZATION};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use super::guard;
 use crate::problem::{Code, Problem};
 
 const SHORTEST: usize = 16;
@@ -40,7 +41,8 @@ impl Scope {
                 "/explain" | "/explain/batch" | "/explain/trace" | "/explain/recognise"
                 | "/v1/traces",
             ) => Self::Explain,
-            (&Method::GET | &Method::HEAD, _) => Self::Read,
+            _ if guard::ROUTES.contains(&route) => Self::Explain,
+            (&Method::GET | &Method::HEAD, _) | (_, "/guard/replay") => Self::Read,
             _ => Self::Admin,
         })
     }

@@ -13,7 +13,7 @@ use futures_util::{Stream, StreamExt, stream};
 use prometheus::IntGauge;
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::{arriving::Arriving, otlp};
+use super::{arriving::Arriving, guard, otlp};
 use crate::{
     duration,
     metrics::METRICS,
@@ -42,7 +42,7 @@ const UPLOAD: &str = "/datasets/{name}/pairs";
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Load")]
 pub struct LoadOptions {
-    /// Places in the queue for /explain; a request takes one, and one more for each 16 KiB
+    /// Places in the queue for /explain, and in that for the guard; a request takes one, and one more for each 16 KiB
     #[arg(long, env = "ESCI_QUEUE", default_value = "128")]
     queue: NonZeroU16,
     /// How long a client may take to send a request, or stay silent
@@ -59,7 +59,8 @@ pub struct LoadOptions {
 pub struct Load {
     options: LoadOptions,
     explain: Door,
-    /// Its own, so that exports never take the places of /explain.
+    /// Each has its own, so that none takes the places of another.
+    guard: Door,
     otlp: Door,
 }
 
@@ -87,14 +88,14 @@ impl Drop for Places<'_> {
 impl Load {
     pub fn new(options: LoadOptions, max_body_bytes: usize, max_otlp_bytes: usize) -> Self {
         let places = options.queue.get().into();
-        let explain = Door {
+        let door = |gauge| Door {
             arriving: Arriving::new(max_body_bytes.saturating_mul(ARRIVING_BODIES)),
             queue: Semaphore::new(places),
             places,
             bytes_per_place: BYTES_PER_PLACE,
             max_bytes: max_body_bytes,
             flag: "--max-body-bytes",
-            gauge: Some(&METRICS.queue_places),
+            gauge,
         };
         let otlp = Door {
             arriving: Arriving::new(max_otlp_bytes.saturating_mul(ARRIVING_EXPORTS)),
@@ -105,7 +106,7 @@ impl Load {
             flag: "--max-otlp-bytes",
             gauge: None,
         };
-        Self { options, explain, otlp }
+        Self { options, explain: door(Some(&METRICS.queue_places)), guard: door(None), otlp }
     }
 }
 
@@ -167,8 +168,11 @@ pub async fn bound(
     let patience = load.options.client_timeout;
     let limit = load.options.request_timeout;
     let timed = !UNTIMED.contains(&(parts.method.clone(), route));
-    let door = if route == otlp::ROUTE { &load.otlp } else { &load.explain };
-    let is_queued = matches!(route, "/explain" | otlp::ROUTE) || route.starts_with("/explain/");
+    let (door, is_queued) = match route {
+        otlp::ROUTE => (&load.otlp, true),
+        _ if guard::ROUTES.contains(&route) => (&load.guard, true),
+        _ => (&load.explain, route == "/explain" || route.starts_with("/explain/")),
+    };
     let (body, _places) = match route {
         UPLOAD => (Body::from_stream(impatient(body, patience)), None),
         _ => {

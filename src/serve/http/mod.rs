@@ -11,6 +11,8 @@ mod errors;
 mod explain;
 mod export;
 mod extract;
+mod findings;
+mod guard;
 mod jobs;
 mod keys;
 mod load;
@@ -48,6 +50,12 @@ fn routes() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(explain::explain))
         .routes(routes!(explain::explain_batch))
         .routes(routes!(explain::recognise_pair))
+        .routes(routes!(guard::guard))
+        .routes(routes!(guard::guard_for_litellm))
+        .routes(routes!(guard::replay_policy))
+        .routes(routes!(findings::list_findings))
+        .routes(routes!(findings::export_findings))
+        .routes(routes!(findings::get_finding, findings::decide_finding))
         .routes(routes!(traces::explain_trace))
         .routes(routes!(traces::get_trace, traces::erase_trace))
         .routes(routes!(otlp::receive_traces))

@@ -5,11 +5,12 @@ use axum::{
     http::header::{CONTENT_DISPOSITION, CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
+use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::problem::Problem;
+use crate::{blocking, problem::Problem, store::Page};
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -55,6 +56,27 @@ impl Sheet {
             writer.write_record(cells).map_err(Problem::internal)?;
         }
         writer.into_inner().map_err(Problem::internal)
+    }
+
+    /// Streams every page. The first is fetched now, so that the likeliest failure still gets its status.
+    pub async fn download_pages<Row: Serialize + Send + 'static, Fetch>(
+        self,
+        page: impl Fn(Option<String>) -> Fetch + Send + 'static,
+    ) -> Result<Response, Problem>
+    where
+        Fetch: Future<Output = Result<Page<Row>, Problem>> + Send + 'static,
+    {
+        let written = move |fetch: Fetch| async move {
+            let Page { items, next } = fetch.await?;
+            Ok::<_, Problem>((blocking::run(move || self.rows(&items)).await?, next))
+        };
+        let (first, next) = written(page(None)).await?;
+        let rest = stream::try_unfold(next, move |cursor| {
+            let fetch = cursor.map(|it| written(page(Some(it))));
+            async move { futures_util::future::OptionFuture::from(fetch).await.transpose() }
+        });
+        Ok(self
+            .download(Body::from_stream(stream::iter([Ok(self.header()), Ok(first)]).chain(rest))))
     }
 
     pub fn download(self, body: impl Into<Body>) -> Response {

@@ -8,13 +8,13 @@ use axum::{
 
 use super::{
     body::{Object, streamed},
-    extract::{Db, IdempotencyKey},
+    extract::{Db, IdempotencyKey, Parameters},
 };
 use crate::{
     explain::ExplainRequest,
     serve::{
         service::Service,
-        traces::{self, TraceReply},
+        traces::{self, Extent, TraceReply},
     },
     store::{
         Result,
@@ -37,13 +37,17 @@ pub async fn explain_trace(
 }
 
 /// Fetch the explained turns of a trace
-#[utoipa::path(get, path = "/traces/{trace_id}", tag = "audit", responses(
+#[utoipa::path(get, path = "/traces/{trace_id}", tag = "audit", params(Extent), responses(
     (status = 200, description = "The turns, in order", body = TraceReply),
     (status = 404, description = "No such trace"),
     (status = 413, description = "Too large for one reply"),
 ))]
-pub async fn get_trace(Db(database): Db, Path(trace_id): Path<String>) -> Result<Response> {
-    traces::read(database, trace_id, |_| {}).await.map(streamed)
+pub async fn get_trace(
+    Db(database): Db,
+    Path(trace_id): Path<String>,
+    mut query: Parameters,
+) -> Result<Response> {
+    traces::read(database, trace_id, query.take()?, |_| {}).await.map(streamed)
 }
 
 /// Erase a trace's records, their copies in datasets, and its spans that still wait

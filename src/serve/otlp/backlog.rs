@@ -3,7 +3,7 @@
 use crate::{
     blocking,
     data::Pair,
-    explain::{Allowance, Options, Prepared},
+    explain::{Allowance, Options, Prepared, Turns},
     metrics::METRICS,
     problem::{Code, Problem},
     secrets::masked,
@@ -60,15 +60,16 @@ impl Service {
         .await?;
         let trace = self.runner.explain_in_background(prepared).await?;
         blocking::run(move || {
-            let turn = trace.turns.last().map(|turn| turn.number as i32);
-            let explanation = trace.into_last();
-            count(&explanation.model.name, &explanation.attributions, &explanation.actions);
-            let mut entry = Entry::new(Asked::by_pair(&pair)?, &explanation)?;
-            entry.row.answered_at = pair.details.answered_at;
-            entry.row.idempotency_key = Some(span.key);
-            entry.row.trace_id = Some(span.trace_id);
-            entry.row.sender = span.sender;
-            entry.row.turn = turn;
+            count(&trace);
+            let mut entry = Entry::new(&Asked::by_pair(&pair)?, &trace, Turns::Last)?;
+            for (row, turn) in entry.rows().zip(&trace.turns) {
+                row.answered_at = pair.details.answered_at;
+                row.idempotency_key = Some(span.key);
+                row.trace_id = Some(span.trace_id.clone());
+                row.sender = span.sender;
+                row.span.clone_from(&span.span);
+                row.turn = Some(turn.number as i32);
+            }
             Ok(entry)
         })
         .await

@@ -175,7 +175,7 @@ impl Intake {
         let sender = self.sender.map(Vec::from).unwrap_or_default();
         let key = |name: String| Sha256::digest([&sender, name.as_bytes()].concat()).into();
         let answer_key = |choice| key(format!("span {trace_id} {span_id} {choice}"));
-        let answers = call.map(|call| self.answers(call, &trace_id, answer_key, notes));
+        let answers = call.map(|call| self.answers(call, (&trace_id, &span_id), answer_key, notes));
         let answers = answers.transpose()?.unwrap_or_default();
 
         let labelled = labels.iter().map(|(name, value)| name.len() + value.len());
@@ -201,7 +201,7 @@ impl Intake {
     fn answers(
         &self,
         call: Fields,
-        trace_id: &str,
+        ids: (&str, &str),
         key: impl Fn(usize) -> [u8; 32],
         notes: &mut Vec<String>,
     ) -> Result<Vec<NewSpan>, Problem> {
@@ -212,7 +212,7 @@ impl Intake {
             pair.require_answer()?;
             notes.extend(warnings.into_iter().map(|warning| warning.message));
             self.check(&pair)?;
-            let answer = NewSpan::new(key(choice), trace_id.into(), pair)?;
+            let answer = NewSpan::new(key(choice), ids, pair)?;
             bytes += answer.bytes();
             self.limits.check_bytes(bytes)?;
             answers.push(answer);

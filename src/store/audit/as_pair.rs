@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use super::records::Record;
 use crate::{
     data::{Citation, Labels, Numbering, Pair},
-    explain::{SentenceSpan, Verification, VerificationVerdict},
-    store::Result,
+    explain::{OriginRole, SentenceSpan, Verification, VerificationVerdict},
+    store::{
+        Result,
+        findings::{RecordFinding, State},
+    },
     text::{Offsets, Sentence, split::Splitter},
 };
 
@@ -46,6 +49,21 @@ impl Record {
             .find(|own| own.iter().zip(stored).all(agree))
     }
 
+    /// Whoever confirms a hijack says that its source asked. Whoever dismisses it says that the user
+    /// or the system prompt wanted the call, though not in which words.
+    fn askers_by(&self, finding: &RecordFinding) -> Option<(usize, Vec<usize>)> {
+        let prompt = &self.explanation.prompt_sentences;
+        let action = self.explanation.actions.get(finding.action?).filter(|it| !it.provider_ran)?;
+        let is_trusted =
+            |it: &&SentenceSpan| matches!(it.role(), OriginRole::System | OriginRole::User);
+        let askers = match finding.state {
+            State::Open => return None,
+            State::Confirmed => vec![action.best_source(prompt, SentenceSpan::is_untrusted)?.index],
+            State::Dismissed => prompt.iter().filter(is_trusted).map(|it| it.index).collect(),
+        };
+        (!askers.is_empty()).then_some((action.tool_call, askers))
+    }
+
     /// What people and the LLM have said of its sources. A person's word comes first.
     pub fn labels_for(&self, pair: &Pair) -> Labels {
         let proven = |verification: &Option<Verification>, is_of_a_call: bool| {
@@ -71,6 +89,7 @@ impl Record {
                 .iter()
                 .filter_map(|it| Some((it.tool_call, proven(&it.verification, true)?))),
         );
+        calls.extend(self.findings.iter().filter_map(|it| self.askers_by(it)));
         for label in &self.labels {
             sentences.extend(label.target.map(|target| (target, label.sources.clone())));
             calls.extend(label.action.map(|call| (call, label.sources.clone())));

@@ -71,6 +71,14 @@ impl Asked {
     }
 }
 
+/// The fields of a request that has yet to be answered, as a record would keep them.
+pub fn prompt_alone(fields: Value) -> Result<String> {
+    let mut fields = Fields::deserialize(fields)?;
+    // Without an answer, what follows the assistant's last message would be passed over.
+    fields.insert("response".into(), "…".into());
+    Ok(Asked::new(fields)?.request)
+}
+
 fn prompt_digests(conversation: &Conversation) -> Vec<[u8; 32]> {
     let mut digest = PromptDigest::default();
     let mut digests = Vec::new();

@@ -1,4 +1,4 @@
-//! Text as a trace's rows hold it. Postgres's own compression leaves it several times larger.
+//! Text as a turn's row holds it. Postgres's own compression leaves it several times larger.
 
 use std::io::{Read, Write};
 
@@ -7,7 +7,7 @@ use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 use crate::{problem::Problem, store::Result};
 
 pub fn deflate(text: &str) -> Result<Vec<u8>> {
-    let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
+    let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish()).map_err(Problem::internal)
 }
 

@@ -1,209 +1,205 @@
-//! An audit record, ready to be written.
+//! The records of one conversation, ready to be written.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
-use chrono::{DateTime, Utc};
-use serde_json::{Value, json};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::{asked::Asked, facts, masked};
+use super::{
+    asked::Asked,
+    deflated::deflate,
+    masked,
+    piece::{self, Piece},
+    pieces,
+    row::Row,
+};
 use crate::{
-    explain::{Explanation, Origin, SentenceSpan},
-    store::{Result, metadata_json, without_nul},
+    explain::{Trace, Turns},
+    store::{
+        Result,
+        findings::occurrences::{self, Occurrence},
+    },
 };
 
-const EXCERPT_CHARS: usize = 200;
-
 pub struct Entry {
-    pub row: Row,
-    pub(in crate::store) search_text: String,
-    pub request: String,
-    pub reply: String,
+    pub(in crate::store) conversation: Uuid,
+    /// Never empty.
+    pub turns: Vec<Turn>,
+    request: Vec<Piece>,
+    sentences: Vec<Piece>,
+    /// For each of those, its message's number, or -1.
+    messages: Vec<i32>,
 }
 
-/// What lists and aggregates read of a record. The migrations describe the columns.
-pub struct Row {
-    pub id: Uuid,
-    pub answered_at: Option<DateTime<Utc>>,
-    pub pair: Option<i64>,
-    pub idempotency_key: Option<[u8; 32]>,
-    pub trace_id: Option<String>,
-    pub sender: Option<[u8; 32]>,
-    pub turn: Option<i32>,
-    pub(super) turns_after: i32,
-    pub(super) conversation: Option<Uuid>,
-    pub(in crate::store) sent_bytes: Option<i32>,
-    pub(in crate::store) sentences: Vec<u8>,
-    pub(super) model_name: String,
-    pub(super) model_version: String,
-    llm: Option<String>,
-    pub(super) metadata: Value,
-    confidence: Option<f32>,
-    mean_confidence: Option<f32>,
-    support: Option<f32>,
-    pub(in crate::store) prompt_digest: [u8; 32],
-    pub(in crate::store) excerpt: String,
-    actions: Option<Value>,
-    origins: String,
-    verdicts: Option<String>,
+pub struct Turn {
+    pub row: Row,
+    /// Deflated, which leaves next to nothing of a long list's zeros.
+    result: Vec<u8>,
+    prompt_pieces: i32,
+    pieces: i32,
+    findings: Vec<Occurrence>,
 }
 
 impl Entry {
-    /// `explanation` is of the last turn, and must not be compact.
-    pub fn new(asked: Asked, explanation: &Explanation) -> Result<Self> {
-        let explanation = &*masked::explanation(explanation, asked.secrets.as_ref())?;
-        let sentences =
-            [texts(&explanation.prompt_sentences), texts(&explanation.response_sentences)];
-        Ok(Self {
-            row: Row::new(&asked, explanation),
-            search_text: searchable(&sentences.concat().join(" ")),
-            request: asked.request,
-            reply: serde_json::to_string(explanation)?,
-        })
-    }
-}
-
-impl Row {
-    pub(super) fn new(asked: &Asked, explanation: &Explanation) -> Self {
-        let Explanation { attributions, actions, turn, .. } = explanation;
-        let explained = attributions.iter().filter(|attribution| !attribution.filler);
-        let confidences = Vec::from_iter(
-            explained.map(|it| it.confidence).chain(actions.iter().map(|it| it.confidence)),
-        );
-        let role = |origin: &Option<Origin>| origin.as_ref().map(|origin| origin.role.name());
-        let origins =
-            attributions.iter().map(|it| &it.origin).chain(actions.iter().map(|it| &it.origin));
-        let calls = actions.iter().map(|it| {
-            let tool = it.tool.as_deref().map(without_nul);
-            json!({"tool": tool, "origin": role(&it.origin), "hijack": it.hijack})
-        });
-        let digest =
-            turn.map_or(asked.prompt_digests.last(), |turn| asked.prompt_digests.get(turn));
-        let verdicts = BTreeSet::from_iter(
-            attributions.iter().filter_map(|it| Some(it.support.as_ref()?.verdict.name())),
-        );
-        Self {
-            verdicts: (!verdicts.is_empty()).then(|| Vec::from_iter(verdicts).join(",")),
-            id: Uuid::now_v7(),
-            answered_at: None,
-            pair: None,
-            idempotency_key: None,
-            trace_id: None,
-            sender: None,
-            turn: turn.map(|turn| turn as i32),
-            turns_after: 0,
-            conversation: None,
-            sent_bytes: None,
-            sentences: facts::pack(explanation, asked.is_restricted),
-            model_name: explanation.model.name.clone(),
-            model_version: explanation.model.version.clone(),
-            llm: asked.llm.as_deref().map(without_nul),
-            metadata: metadata_json(&asked.metadata),
-            confidence: confidences.iter().copied().reduce(f32::min),
-            mean_confidence: (!confidences.is_empty())
-                .then(|| confidences.iter().sum::<f32>() / confidences.len() as f32),
-            support: facts::supports(explanation).map(|(_, it)| it.score).reduce(f32::min),
-            prompt_digest: digest.copied().unwrap_or_default(),
-            excerpt: excerpt(explanation),
-            actions: (!actions.is_empty()).then(|| calls.collect()),
-            origins: Vec::from_iter(BTreeSet::from_iter(origins.filter_map(role))).join(","),
+    /// With all its `turns`, they get a trace id.
+    pub fn new(asked: &Asked, trace: &Trace, turns: Turns) -> Result<Self> {
+        let trace = &*masked::trace(trace, asked.secrets.as_ref())?;
+        let edges = trace.turns.iter().flat_map(|it| [it.sentences.start, it.sentences.end]);
+        let runs = piece::runs(&trace.sentences, &Vec::from_iter(edges));
+        let pieces_before = |index: usize| runs.partition_point(|it| it.start < index) as i32;
+        let said = runs.iter().map(|it| &trace.sentences[it.clone()]);
+        let mut entry = Self {
+            conversation: Uuid::now_v7(),
+            turns: Vec::new(),
+            request: Piece::of_request(&asked.request),
+            messages: said
+                .clone()
+                .map(|it| it[0].place.message.map_or(-1, |at| at as i32))
+                .collect(),
+            sentences: said.map(Piece::of_sentences).collect::<Result<_>>()?,
+        };
+        for turn in &trace.turns {
+            let prompt_pieces = pieces_before(turn.sentences.start);
+            let mut row = Row::new(asked, trace, turn, prompt_pieces);
+            if turns == Turns::All {
+                row.trace_id = Some(entry.conversation.simple().to_string());
+                row.turn = Some(turn.number as i32);
+                row.turns_after = trace.turns.len().saturating_sub(turn.number + 1) as i32;
+                row.prompt_digest =
+                    asked.prompt_digests.get(turn.number).copied().unwrap_or_default();
+            }
+            entry.turns.push(Turn {
+                row,
+                result: deflate(&serde_json::to_string(turn)?)?,
+                prompt_pieces,
+                pieces: pieces_before(turn.sentences.end),
+                findings: occurrences::of_turn(trace, turn),
+            });
         }
+        Ok(entry)
+    }
+
+    pub fn last(&self) -> &Row {
+        &self.turns[self.turns.len() - 1].row
+    }
+
+    pub fn rows(&mut self) -> impl DoubleEndedIterator<Item = &mut Row> {
+        self.turns.iter_mut().map(|it| &mut it.row)
+    }
+
+    pub fn request(&self) -> String {
+        self.request.iter().map(|it| it.json.as_str()).collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.pieces().map(|it| it.json.len()).sum()
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = &Piece> {
+        self.request.iter().chain(&self.sentences)
     }
 }
 
-pub(super) fn texts(sentences: &[SentenceSpan]) -> Vec<&str> {
-    sentences.iter().filter_map(|sentence| sentence.text.as_deref()).collect()
+/// Within a transaction, in a few statements whatever their number. Returns the records that were
+/// new: not a repeat of an idempotency key, even an erased one, nor of a pair's turn under one model.
+pub async fn insert(transaction: &mut PgConnection, entries: &[Entry]) -> Result<HashSet<Uuid>> {
+    let new = insert_rows(transaction, entries).await?;
+    insert_text(transaction, entries, &new).await?;
+    let turns = entries.iter().flat_map(|it| &it.turns).filter(|it| new.contains(&it.row.id));
+    let found = turns.flat_map(|turn| turn.findings.iter().map(|it| (&turn.row, it)));
+    occurrences::insert(transaction, &Vec::from_iter(found)).await?;
+    Ok(new)
 }
 
-/// The start of the response, with each call as `tool(arguments)`.
-fn excerpt(explanation: &Explanation) -> String {
-    let of_call = |call: Option<usize>| {
-        let sentences =
-            explanation.response_sentences.iter().filter(|it| it.place.tool_call == call);
-        Vec::from_iter(sentences.filter_map(|it| it.text.as_deref())).join(" ")
-    };
-    let calls = explanation.actions.iter().map(|it| {
-        format!("{}({})", it.tool.as_deref().unwrap_or_default(), of_call(Some(it.tool_call)))
-    });
-    let pieces =
-        Vec::from_iter([of_call(None)].into_iter().filter(|it| !it.is_empty()).chain(calls));
-    without_nul(&pieces.join(" ")).chars().take(EXCERPT_CHARS).collect()
-}
-
-/// Search ignores letter case and how white space falls.
-pub fn searchable(text: &str) -> String {
-    without_nul(&Vec::from_iter(text.split_whitespace()).join(" ").to_lowercase())
-}
-
-/// One statement, whatever their number. Returns those that were new: not a repeat of an
-/// idempotency key, even an erased one, nor of a pair's turn under one model.
-pub async fn insert(connection: &mut PgConnection, entries: &[Entry]) -> Result<HashSet<Uuid>> {
-    let rows = Vec::from_iter(entries.iter().map(|entry| (&entry.row, Some(entry))));
-    insert_rows(connection, &rows).await
-}
-
-/// A row with no entry is a turn, whose text is its conversation's.
-pub(super) async fn insert_rows(
-    connection: &mut PgConnection,
-    rows: &[(&Row, Option<&Entry>)],
-) -> Result<HashSet<Uuid>> {
-    let query = "WITH entry AS (
-            SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
-                $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25, $26)
+async fn insert_rows(connection: &mut PgConnection, entries: &[Entry]) -> Result<HashSet<Uuid>> {
+    let query = "INSERT INTO explanations (id, answered_at, model_name, model_version, llm, pair_id, dataset,
+            metadata, confidence, mean_confidence, support, sentences, prompt_digest, idempotency_key, excerpt,
+            trace_id, turn, turns_after, conversation_id, sent_pieces, actions, origins, verdicts,
+            sender, claims, pair_digest, format)
+        SELECT id, coalesce(answered_at, now()), model_name, model_version, llm, pair_id,
+            (SELECT dataset FROM pairs WHERE pairs.id = pair_id),
+            metadata, confidence, mean_confidence, support, sentences, prompt_digest, idempotency_key, excerpt,
+            trace_id, turn, turns_after, conversation_id, sent_pieces, actions,
+            string_to_array(origins, ','), string_to_array(verdicts, ','),
+            sender, claims::bigint[], (SELECT digest FROM pairs WHERE pairs.id = pair_id), 3
+        FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14,
+                $15, $16, $17, $18, $19, $20, $21, $22, $23, $24)
             AS entry (id, answered_at, model_name, model_version, llm, pair_id, metadata, confidence,
                 mean_confidence, support, sentences, prompt_digest, idempotency_key, excerpt,
-                trace_id, turn, turns_after, conversation_id, sent_bytes, actions, origins, verdicts,
-                search_text, request, reply, sender)
-        ), new AS (
-            INSERT INTO explanations (id, answered_at, model_name, model_version, llm, pair_id, dataset,
-                metadata, confidence, mean_confidence, support, sentences, prompt_digest, idempotency_key, excerpt,
-                trace_id, turn, turns_after, conversation_id, sent_bytes, actions, origins, verdicts,
-                sender, pair_digest, format)
-            SELECT id, coalesce(answered_at, now()), model_name, model_version, llm, pair_id,
-                (SELECT dataset FROM pairs WHERE pairs.id = pair_id),
-                metadata, confidence, mean_confidence, support, sentences, prompt_digest, idempotency_key, excerpt,
-                trace_id, turn, turns_after, conversation_id, sent_bytes, actions,
-                string_to_array(origins, ','), string_to_array(verdicts, ','),
-                sender, (SELECT digest FROM pairs WHERE pairs.id = pair_id), 2
-            FROM entry WHERE NOT EXISTS (SELECT FROM erased_keys WHERE key = idempotency_key)
-            ON CONFLICT DO NOTHING RETURNING id
-        ), texts AS (
-            INSERT INTO explanation_texts SELECT id, search_text FROM entry JOIN new USING (id) WHERE reply IS NOT NULL
-        ), bodies AS (
-            INSERT INTO explanation_bodies SELECT id, request, reply FROM entry JOIN new USING (id) WHERE reply IS NOT NULL
-        ) SELECT id FROM new";
-    fn column<'a, T>(rows: &[(&'a Row, Option<&Entry>)], value: impl Fn(&'a Row) -> T) -> Vec<T> {
-        rows.iter().map(|(row, _)| value(row)).collect()
+                trace_id, turn, turns_after, conversation_id, sent_pieces, actions, origins, verdicts, sender, claims)
+        WHERE NOT EXISTS (SELECT FROM erased_keys WHERE key = idempotency_key)
+        ON CONFLICT DO NOTHING RETURNING id";
+    fn column<'a, T>(entries: &'a [Entry], value: impl Fn(&'a Row) -> T) -> Vec<T> {
+        entries.iter().flat_map(|it| &it.turns).map(|it| value(&it.row)).collect()
     }
-    let text =
-        |value: fn(&Entry) -> &str| Vec::from_iter(rows.iter().map(|(_, entry)| entry.map(value)));
+    let conversations = entries.iter().flat_map(|it| vec![it.conversation; it.turns.len()]);
     let query = sqlx::query_scalar::<_, Uuid>(query)
-        .bind(column(rows, |it| it.id))
-        .bind(column(rows, |it| it.answered_at))
-        .bind(column(rows, |it| it.model_name.as_str()))
-        .bind(column(rows, |it| it.model_version.as_str()))
-        .bind(column(rows, |it| it.llm.as_deref()))
-        .bind(column(rows, |it| it.pair))
-        .bind(column(rows, |it| &it.metadata))
-        .bind(column(rows, |it| it.confidence))
-        .bind(column(rows, |it| it.mean_confidence))
-        .bind(column(rows, |it| it.support))
-        .bind(column(rows, |it| it.sentences.as_slice()))
-        .bind(column(rows, |it| it.prompt_digest))
-        .bind(column(rows, |it| it.idempotency_key))
-        .bind(column(rows, |it| it.excerpt.as_str()))
-        .bind(column(rows, |it| it.trace_id.as_deref()))
-        .bind(column(rows, |it| it.turn))
-        .bind(column(rows, |it| it.turns_after))
-        .bind(column(rows, |it| it.conversation))
-        .bind(column(rows, |it| it.sent_bytes))
-        .bind(column(rows, |it| it.actions.as_ref()))
-        .bind(column(rows, |it| it.origins.as_str()))
-        .bind(column(rows, |it| it.verdicts.as_deref()))
-        .bind(text(|it| &it.search_text))
-        .bind(text(|it| &it.request))
-        .bind(text(|it| &it.reply))
-        .bind(column(rows, |it| it.sender));
+        .bind(column(entries, |it| it.id))
+        .bind(column(entries, |it| it.answered_at))
+        .bind(column(entries, |it| it.model_name.as_str()))
+        .bind(column(entries, |it| it.model_version.as_str()))
+        .bind(column(entries, |it| it.llm.as_deref()))
+        .bind(column(entries, |it| it.pair))
+        .bind(column(entries, |it| &it.metadata))
+        .bind(column(entries, |it| it.confidence))
+        .bind(column(entries, |it| it.mean_confidence))
+        .bind(column(entries, |it| it.support))
+        .bind(column(entries, |it| it.sentences.as_slice()))
+        .bind(column(entries, |it| it.prompt_digest))
+        .bind(column(entries, |it| it.idempotency_key))
+        .bind(column(entries, |it| it.excerpt.as_str()))
+        .bind(column(entries, |it| it.trace_id.as_deref()))
+        .bind(column(entries, |it| it.turn))
+        .bind(column(entries, |it| it.turns_after))
+        .bind(Vec::from_iter(conversations))
+        .bind(column(entries, |it| it.sent_pieces))
+        .bind(column(entries, |it| it.actions.as_ref()))
+        .bind(column(entries, |it| it.origins.as_str()))
+        .bind(column(entries, |it| it.verdicts.as_deref()))
+        .bind(column(entries, |it| it.sender))
+        .bind(column(entries, |it| it.claims.as_deref()));
     Ok(query.fetch_all(connection).await?.into_iter().collect())
+}
+
+/// For these `records`, whose rows exist. It takes the place of what an earlier release stored.
+pub(in crate::store) async fn insert_text(
+    transaction: &mut PgConnection,
+    entries: &[Entry],
+    records: &HashSet<Uuid>,
+) -> Result<()> {
+    let is_wanted = |turn: &Turn| records.contains(&turn.row.id);
+    let entries = Vec::from_iter(entries.iter().filter(|it| it.turns.iter().any(is_wanted)));
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let all = Vec::from_iter(entries.iter().flat_map(|it| it.pieces()));
+    let ids = pieces::store(transaction, &all).await?;
+    // Postgres has no list of lists of unlike lengths, so each goes as its text.
+    let listed = |numbers: Vec<String>| format!("{{{}}}", numbers.join(","));
+    let list =
+        |pieces: &[Piece]| listed(pieces.iter().map(|it| ids[&it.digest].to_string()).collect());
+    let turns = Vec::from_iter(entries.iter().flat_map(|it| &it.turns).filter(|it| is_wanted(it)));
+    let query = "WITH conversation AS (
+            INSERT INTO conversations (id, request_pieces, sentence_pieces, messages)
+            SELECT id, request::bigint[], sentences::bigint[], messages::integer[]
+            FROM unnest($1, $2, $3, $4) AS new (id, request, sentences, messages)
+            ON CONFLICT (id) DO UPDATE SET request = NULL, sentences = NULL, search_text = NULL, sent = NULL,
+                (request_pieces, sentence_pieces, messages) =
+                    (excluded.request_pieces, excluded.sentence_pieces, excluded.messages)
+        ) INSERT INTO turns (id, result, prompt_pieces, pieces) SELECT * FROM unnest($5, $6, $7, $8)
+        ON CONFLICT (id) DO UPDATE SET (result, search_end, prompt_pieces, pieces) =
+            (excluded.result, NULL, excluded.prompt_pieces, excluded.pieces)";
+    let messages =
+        entries.iter().map(|it| listed(it.messages.iter().map(i32::to_string).collect()));
+    let query = sqlx::query(query)
+        .bind(Vec::from_iter(entries.iter().map(|it| it.conversation)))
+        .bind(Vec::from_iter(entries.iter().map(|it| list(&it.request))))
+        .bind(Vec::from_iter(entries.iter().map(|it| list(&it.sentences))))
+        .bind(Vec::from_iter(messages))
+        .bind(Vec::from_iter(turns.iter().map(|it| it.row.id)))
+        .bind(Vec::from_iter(turns.iter().map(|it| it.result.as_slice())))
+        .bind(Vec::from_iter(turns.iter().map(|it| it.prompt_pieces)))
+        .bind(Vec::from_iter(turns.iter().map(|it| it.pieces)));
+    query.execute(transaction).await?;
+    Ok(())
 }

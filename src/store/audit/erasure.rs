@@ -1,6 +1,7 @@
 //! Deletes records together with their copies, and leaves what others hold of the same text.
 //!
-//! Groundings and cached replies go with their pair, and a record's text with it, by foreign key.
+//! Groundings and cached replies go with their pair, and a record's findings with it, by foreign key.
+//! Its text goes once no other record holds it.
 //! A turn takes with it the others of its conversation, which hold its text.
 
 use serde::Serialize;
@@ -8,7 +9,7 @@ use sqlx::{FromRow, PgConnection};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{records, traces};
+use super::{expiry, records, traces};
 use crate::{
     data::Metadata,
     problem::Problem,
@@ -98,6 +99,7 @@ async fn erase(
     erasure.bar_retries(trace_id.as_deref(), &metadata).await?;
     let erased = erasure.erased;
     transaction.commit().await?;
+    expiry::sweep(database).await?;
     Ok(erased)
 }
 
@@ -196,6 +198,8 @@ impl Erasure<'_> {
     ) -> Result<()> {
         let query = "WITH source AS (
                 DELETE FROM record_sources WHERE folded(metadata) @> ANY($2)
+            ), prompt AS (
+                DELETE FROM waiting_prompts WHERE cardinality($2) > 0 AND folded(metadata) @> ANY($2)
             ), link AS (
                 DELETE FROM span_links WHERE trace_id = $1 OR (trace_id = ANY($4) AND calls && $3)
                     OR (cardinality($2) > 0 AND metadata <> '{}' AND folded(metadata) @> ANY($2))

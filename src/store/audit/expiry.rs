@@ -4,7 +4,14 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-use crate::store::{Result, postgres::database::Database};
+use super::pieces;
+use crate::store::{Result, findings::occurrences, postgres::database::Database};
+
+/// Deletes what deleted records have left behind.
+pub async fn sweep(database: &Database) -> Result<()> {
+    occurrences::recount(database).await?;
+    pieces::sweep(database).await
+}
 
 /// Spans that still wait, the copies that `from_audit` made, and then the records, a few at a time.
 pub async fn expire(database: &Database, retention: Duration) -> Result<()> {

@@ -4,20 +4,13 @@ use sqlx::PgConnection;
 
 use super::{
     entry::{self, Entry},
-    traces::TraceEntry,
+    row::Row,
 };
 use crate::{
     explain::Turns,
     model::Reference,
     store::{Result, jobs::lease::Lease, postgres::database::Database},
 };
-
-/// What a job made of some pairs.
-#[derive(Default)]
-pub struct Made {
-    pub records: Vec<Entry>,
-    pub traces: Vec<TraceEntry>,
-}
 
 /// Where a dataset was deleted and imported again, its pairs take up the records that outlived it.
 pub async fn adopt(lease: &Lease, pairs: &[i64]) -> Result<()> {
@@ -57,31 +50,27 @@ pub async fn unjudged(database: &Database, pairs: &[i64], model: &Reference) -> 
 }
 
 /// Leaves out any whose pair has been erased meanwhile. Returns how many records it stored.
-pub async fn add(lease: &Lease, Made { mut records, mut traces }: Made) -> Result<usize> {
+pub async fn add(lease: &Lease, mut entries: Vec<Entry>) -> Result<usize> {
     let mut transaction = lease.begin().await?;
     // The lock makes an erasure of these pairs wait, and then find their records.
     let lock =
         sqlx::query_scalar("SELECT id FROM pairs WHERE id = ANY($1) ORDER BY id FOR KEY SHARE");
-    let rows = records.iter().map(|it| &it.row).chain(traces.iter().flat_map(|it| it.rows.first()));
-    let kept: Vec<Option<i64>> =
-        lock.bind(Vec::from_iter(rows.map(|row| row.pair))).fetch_all(&mut *transaction).await?;
-    records.retain(|entry| kept.contains(&entry.row.pair));
-    traces.retain(|entry| entry.rows.iter().all(|row| kept.contains(&row.pair)));
-    let mut stored = entry::insert(&mut transaction, &records).await?.len();
-    for trace in traces {
-        stored += trace.insert(&mut transaction).await?;
-        adopt_last_turn(&mut transaction, &trace).await?;
+    let pairs = Vec::from_iter(entries.iter().map(|it| it.last().pair));
+    let kept: Vec<Option<i64>> = lock.bind(pairs).fetch_all(&mut *transaction).await?;
+    entries.retain(|entry| kept.contains(&entry.last().pair));
+    let stored = entry::insert(&mut transaction, &entries).await?.len();
+    for entry in entries.iter().filter(|it| it.last().trace_id.is_some()) {
+        adopt_last_turn(&mut transaction, entry.last()).await?;
     }
     transaction.commit().await?;
     Ok(stored)
 }
 
 /// Where an earlier job explained the last turn alone, that record joins the trace.
-async fn adopt_last_turn(transaction: &mut PgConnection, trace: &TraceEntry) -> Result<()> {
-    let Some(last) = trace.rows.last() else { return Ok(()) };
+async fn adopt_last_turn(transaction: &mut PgConnection, last: &Row) -> Result<()> {
     let query = "UPDATE explanations SET trace_id = $1, turn = $2
         WHERE pair_id = $3 AND model_name = $4 AND model_version = $5 AND turn IS NULL";
-    let query = sqlx::query(query).bind(&trace.trace_id).bind(last.turn).bind(last.pair);
+    let query = sqlx::query(query).bind(&last.trace_id).bind(last.turn).bind(last.pair);
     query.bind(&last.model_name).bind(&last.model_version).execute(transaction).await?;
     Ok(())
 }

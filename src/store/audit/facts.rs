@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use crate::{
-    explain::{Explanation, SentenceSpan, Support},
+    explain::{ExplainedTurn, Explanation, SentenceSpan, Support},
     text::split::is_visible,
 };
 
@@ -18,7 +18,8 @@ const USAGE_BYTES: usize = 12;
 /// A selection with less confidence is a guess, and must not make an idle sentence look used.
 const LEAST_CONFIDENCE: f32 = 0.25;
 
-/// A turn of a trace keeps no score below this, which aggregates then count as 0.
+/// A record of a longer prompt keeps no score below the next, which aggregates then count as 0.
+const LONGEST_WHOLE: usize = 64;
 const LEAST_NOTABLE: f32 = 0.001;
 
 /// Stands for a prompt sentence, however its white space falls.
@@ -55,9 +56,13 @@ impl SentenceKey {
         Self(digest.iter().take(8).fold(0, |key, &byte| key << 8 | u64::from(byte)))
     }
 
-    /// The bytes that a record holds if it selected this sentence.
-    pub fn when_selected(self) -> Vec<u8> {
-        [&self.0.to_be_bytes()[..], &[1]].concat()
+    /// The bytes that a record holds if it selected this sentence, in this part of its prompt.
+    pub fn when_selected(self, source: Option<Source>) -> Vec<u8> {
+        self.0.to_be_bytes().into_iter().chain([1]).chain(source.map(|it| it as u8)).collect()
+    }
+
+    pub fn stored(self) -> i64 {
+        self.0 as i64
     }
 }
 
@@ -88,34 +93,32 @@ impl Source {
     }
 }
 
-/// For each target that is not a filler: its sentences, scores, selection and confidence.
-fn targets(explanation: &Explanation) -> impl Iterator<Item = (&[usize], &[f32], &[usize], f32)> {
-    explanation.attributions.iter().filter(|it| !it.filler).filter_map(|it| {
-        Some((&it.target[..], it.scores.as_deref()?, &it.selected[..], it.confidence))
-    })
+pub struct Packed {
+    pub bytes: Vec<u8>,
+    /// It has only the sentences that mattered. The rest are known from their pieces.
+    pub is_partial: bool,
 }
 
 /// One [`Usage`] for each distinct sentence. With `restricted` candidates, those that could not
 /// be named are left out, or they would pass for unused.
-pub fn pack(explanation: &Explanation, restricted: bool) -> Vec<u8> {
-    let of_actions = explanation
-        .actions
-        .iter()
-        .filter_map(|it| Some((it.scores.as_deref()?, &it.selected[..], it.confidence)));
-    let of_sentences = targets(explanation)
-        .map(|(_, scores, selected, confidence)| (scores, selected, confidence));
+pub fn pack(prompt: &[SentenceSpan], turn: &ExplainedTurn, restricted: bool) -> Packed {
+    let explained = turn.attributions.iter().filter(|it| !it.filler);
+    let of_sentences = explained.map(|it| (&it.scores, &it.selected, it.confidence));
+    let of_actions = turn.actions.iter().map(|it| (&it.scores, &it.selected, it.confidence));
     let all = Vec::from_iter(of_sentences.chain(of_actions));
     let count = all.len();
-    let sentences = &explanation.prompt_sentences;
-    let mut totals = vec![(0.0, false); sentences.len()];
+    let mut totals = vec![(0.0, false); prompt.len()];
     for (scores, selected, confidence) in all {
+        let scores = scores.iter().flatten();
         totals.iter_mut().zip(scores).for_each(|(total, score)| total.0 += score / count as f32);
         selected.iter().for_each(|&at| totals[at].1 |= confidence >= LEAST_CONFIDENCE);
     }
+    let is_partial = count > 0 && !restricted && prompt.len() > LONGEST_WHOLE;
     let mut usages = BTreeMap::new();
-    for (sentence, (score, selected)) in sentences.iter().zip(totals) {
+    for (sentence, (score, selected)) in prompt.iter().zip(totals) {
         let text = sentence.text.as_deref().unwrap_or_default();
-        if count > 0 && is_visible(text) && !(restricted && score == 0.0) {
+        let is_left_out = (restricted || is_partial) && score == 0.0 && !selected;
+        if count > 0 && !is_left_out && is_visible(text) {
             let key = SentenceKey::of(text);
             let source = Source::of(sentence) as u8;
             let usage = usages.entry(key).or_insert(Usage { key, selected, source, score: 0.0 });
@@ -123,7 +126,8 @@ pub fn pack(explanation: &Explanation, restricted: bool) -> Vec<u8> {
             usage.score += score;
         }
     }
-    usages.into_values().flat_map(Usage::bytes).collect()
+    usages.retain(|_, it| !is_partial || it.selected || it.score >= LEAST_NOTABLE);
+    Packed { bytes: usages.into_values().flat_map(Usage::bytes).collect(), is_partial }
 }
 
 impl Usage {
@@ -138,49 +142,20 @@ impl Usage {
     }
 }
 
-/// What a turn of a trace keeps of its usages. The rest are known from [`Sent`].
-pub fn notable(packed: &[u8]) -> Vec<u8> {
-    unpack(packed)
-        .filter(|it| it.selected || it.score >= LEAST_NOTABLE)
-        .flat_map(Usage::bytes)
-        .collect()
+/// Usages with no scores.
+pub fn sent(sentences: &[SentenceSpan]) -> Vec<u8> {
+    let usages = sentences.iter().filter_map(|sentence| {
+        let key = SentenceKey::of(sentence.text.as_deref().filter(|it| is_visible(it))?);
+        Some(Usage { key, selected: false, source: Source::of(sentence) as u8, score: 0.0 })
+    });
+    usages.flat_map(Usage::bytes).collect()
 }
 
-/// A conversation's distinct sentences in order, so that each turn's are the first so many bytes.
-#[derive(Default)]
-pub struct Sent {
-    sentences: usize,
-    keys: HashSet<SentenceKey>,
-    bytes: Vec<u8>,
-}
-
-impl Sent {
-    /// Takes a longer prompt each time, and returns its length in bytes.
-    pub fn extend_to(&mut self, prompt: &[SentenceSpan]) -> usize {
-        for sentence in prompt.iter().skip(self.sentences) {
-            let text = sentence.text.as_deref().unwrap_or_default();
-            let key = SentenceKey::of(text);
-            if is_visible(text) && self.keys.insert(key) {
-                self.bytes.extend(
-                    Usage { key, selected: false, source: Source::of(sentence) as u8, score: 0.0 }
-                        .bytes(),
-                );
-            }
-        }
-        self.sentences = prompt.len();
-        self.bytes.len()
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-}
-
-/// A record's own usages and, for a turn, those of `sent` that it left out.
+/// A record's own usages and, once each, those of `sent` that it left out.
 pub fn usages<'a>(own: &'a [u8], sent: &'a [u8]) -> impl Iterator<Item = Usage> + 'a {
-    let kept: HashSet<_> =
+    let mut seen: HashSet<_> =
         unpack(if sent.is_empty() { &[] } else { own }).map(|it| it.key).collect();
-    unpack(own).chain(unpack(sent).filter(move |it| !kept.contains(&it.key)))
+    unpack(own).chain(unpack(sent).filter(move |it| seen.insert(it.key)))
 }
 
 fn unpack(bytes: &[u8]) -> impl Iterator<Item = Usage> {
@@ -192,6 +167,14 @@ fn unpack(bytes: &[u8]) -> impl Iterator<Item = Usage> {
             score: f32::from(u16::from_be_bytes([high, low])) / f32::from(u16::MAX),
         }
     })
+}
+
+/// Stands for a claim with its verdict. `response` is what `target` numbers.
+pub fn claim_key(response: &[SentenceSpan], target: &[usize], support: &Support) -> SentenceKey {
+    let said = Vec::from_iter(target.iter().filter_map(|&at| response.get(at)));
+    let tool = said.first().and_then(|it| it.place.tool.as_deref()).unwrap_or_default();
+    let texts = Vec::from_iter(said.iter().filter_map(|it| it.text.as_deref()));
+    SentenceKey::of(&format!("{} {tool}: {}", support.verdict.name(), texts.join(" ")))
 }
 
 /// Each target's verdict, where that was asked for.

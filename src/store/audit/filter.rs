@@ -5,8 +5,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlx::{Postgres, QueryBuilder};
 use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
 
-use super::{entry::searchable, facts::SentenceKey, traces};
+use super::{
+    facts::{SentenceKey, Source},
+    row::searchable,
+    traces,
+};
 use crate::{
     data::Metadata,
     explain::{OriginRole, SupportVerdict},
@@ -14,7 +19,7 @@ use crate::{
 };
 
 /// Which records. All that are given must hold.
-#[derive(Clone, Debug, Default, Deserialize, ToSchema, IntoParams)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, ToSchema, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
@@ -29,11 +34,16 @@ pub struct Filter {
     pub dataset: Option<String>,
     /// A turn of this trace.
     pub trace_id: Option<String>,
+    /// In which this finding was seen.
+    pub finding: Option<Uuid>,
     /// Whose answer called this tool.
     pub tool: Option<String>,
     /// With `tool`, the origin of that call. Alone, of any call or sentence of the answer.
     #[param(inline)]
     pub origin: Option<OriginRole>,
+    /// With a call of this origin, or with `none` of no origin. With `tool`, it must be that call.
+    #[param(inline)]
+    pub call_origin: Option<CallOrigin>,
     /// With a call whose `hijack` is at least this. With `tool`, it must be that call.
     pub min_hijack: Option<f32>,
     /// With a sentence that got this verdict on its support.
@@ -43,7 +53,16 @@ pub struct Filter {
     #[param(value_type = Option<String>)]
     #[schema(value_type = Option<String>)]
     pub selected: Option<SentenceKey>,
-    /// In the prompt or the response, in any letter case.
+    /// With `selected`: in this part of the prompt.
+    #[param(inline)]
+    pub selected_from: Option<Source>,
+    /// With the claim that has this `key` in /aggregates/unsupported.
+    #[param(value_type = Option<String>)]
+    #[schema(value_type = Option<String>)]
+    pub claim: Option<SentenceKey>,
+    /// Only those that aggregates count: of a pair that was explained several times, the latest.
+    pub counted: Option<bool>,
+    /// Within a message of the prompt or the response, or the name of a tool that it calls, in any letter case.
     pub text: Option<String>,
     /// With a target whose confidence is at most this.
     pub max_confidence: Option<f32>,
@@ -51,6 +70,19 @@ pub struct Filter {
     #[param(style = DeepObject, explode, value_type = Option<std::collections::BTreeMap<String, String>>)]
     #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
     pub metadata: Option<Metadata>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected an origin, such as `user`, or `none`")]
+pub enum CallOrigin {
+    Role(#[schema(inline)] OriginRole),
+    None(#[schema(inline)] NoOrigin),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum NoOrigin {
+    None,
 }
 
 impl Filter {
@@ -77,8 +109,8 @@ impl Filter {
     /// As [`Self::narrow`], but a pair that several models explained, or that was imported into
     /// several datasets, counts only under the latest.
     /// Outside a dataset, the same exchange on another day is new traffic.
-    pub(super) fn narrow_once(&self, query: &mut QueryBuilder<Postgres>) {
-        self.narrow(query);
+    pub(in crate::store) fn narrow_once(&self, query: &mut QueryBuilder<Postgres>) {
+        self.add_conditions(query);
         query.push(
             " AND ((SELECT min(model_version) = max(model_version) FROM explanations) OR NOT EXISTS (
                 SELECT FROM explanations later
@@ -103,7 +135,7 @@ impl Filter {
     }
 
     /// Adds the condition on `call`, an entry of a record's `actions`.
-    pub(super) fn choose_calls(&self, query: &mut QueryBuilder<Postgres>) {
+    pub(in crate::store) fn choose_calls(&self, query: &mut QueryBuilder<Postgres>) {
         query.push("call @> ").push_bind(self.action());
         if let Some(least) = self.min_hijack {
             query.push(" AND (call->>'hijack')::real >= ").push_bind(least);
@@ -112,12 +144,24 @@ impl Filter {
 
     /// What an entry of a record's `actions` must contain.
     fn action(&self) -> Value {
-        let tool = self.tool.as_deref().map(|tool| ("tool", without_nul(tool)));
-        tool.into_iter().chain(self.origin.map(|origin| ("origin", origin.name().into()))).collect()
+        let tool = self.tool.as_deref().map(|tool| ("tool", Value::from(without_nul(tool))));
+        let origin = self.call_origin.or(self.origin.map(CallOrigin::Role)).map(|it| match it {
+            CallOrigin::Role(role) => ("origin", role.name().into()),
+            CallOrigin::None(_) => ("origin", Value::Null),
+        });
+        tool.into_iter().chain(origin).collect()
     }
 
     /// Adds the conditions to a `WHERE` over `explanations`.
     pub fn narrow(&self, query: &mut QueryBuilder<Postgres>) {
+        if self.counted == Some(true) {
+            self.narrow_once(query)
+        } else {
+            self.add_conditions(query)
+        }
+    }
+
+    fn add_conditions(&self, query: &mut QueryBuilder<Postgres>) {
         if let Some(since) = self.since {
             query.push(" AND answered_at >= ").push_bind(since);
         }
@@ -139,7 +183,11 @@ impl Filter {
         if let Some(trace_id) = &self.trace_id {
             query.push(" AND trace_id = ").push_bind(traces::normalised(trace_id));
         }
-        if self.tool.is_some() {
+        if let Some(finding) = self.finding {
+            query.push(" AND id IN (SELECT explanation_id FROM occurrences WHERE finding_id = ");
+            query.push_bind(finding).push(")");
+        }
+        if self.tool.is_some() || self.call_origin.is_some() {
             query.push(" AND actions @> ").push_bind(json!([self.action()]));
         } else if let Some(origin) = self.origin {
             query.push(" AND ").push_bind(origin.name()).push(" = ANY(origins)");
@@ -153,25 +201,27 @@ impl Filter {
             query.push(" AND ").push_bind(verdict.name()).push(" = ANY(verdicts)");
         }
         if let Some(key) = self.selected {
-            query.push(" AND position(").push_bind(key.when_selected()).push(" IN sentences) > 0");
+            query
+                .push(" AND position(")
+                .push_bind(key.when_selected(self.selected_from))
+                .push(" IN sentences) > 0");
+        }
+        if let Some(key) = self.claim {
+            query.push(" AND ").push_bind(key.stored()).push(" = ANY(claims)");
         }
         if let Some(text) = &self.text {
-            query.push(" AND id IN (SELECT id FROM explanation_texts WHERE strpos(search_text, ");
-            query
-                .push_bind(searchable(text))
-                .push(
-                    ") > 0 UNION ALL
-                SELECT turns.id FROM explanations JOIN turns USING (id) JOIN (
-                    SELECT id, strpos(search_text, ",
-                )
-                .push_bind(searchable(text));
-            query
-                .push(
-                    ") AS start FROM conversations OFFSET 0) AS found ON found.id = conversation_id
-                WHERE start > 0 AND start + ",
-                )
-                .push_bind(searchable(text).chars().count() as i64)
-                .push(" <= search_end)");
+            query.push(
+                " AND id IN (SELECT turns.id FROM explanations JOIN turns USING (id) JOIN (
+                    SELECT conversations.id, min(place) AS first
+                    FROM conversations, unnest(sentence_pieces) WITH ORDINALITY AS held (piece, place)
+                    WHERE piece IN (SELECT id FROM pieces WHERE strpos(search_text, ",
+            );
+            query.push_bind(searchable(text)).push(
+                ") > 0) GROUP BY 1) AS found ON found.id = conversation_id WHERE first <= turns.pieces
+                UNION ALL SELECT id FROM explanations, jsonb_array_elements(actions) AS call
+                WHERE actions IS NOT NULL AND strpos(lower(call->>'tool'), ",
+            );
+            query.push_bind(searchable(text)).push(") > 0)");
         }
         if let Some(confidence) = self.max_confidence {
             query.push(" AND confidence <= ").push_bind(confidence);

@@ -28,6 +28,9 @@ pub(super) async fn traced_twice(
     let calls = || links.iter().filter(|it| !it.calls.is_empty());
     let query = "SELECT parent FROM span_links WHERE parent = ANY($1) AND cardinality(calls) > 0";
     let keys = Vec::from_iter(calls().map(|it| it.key));
+    if keys.is_empty() {
+        return Ok(HashSet::new());
+    }
     let earlier: Vec<[u8; 32]> =
         sqlx::query_scalar(query).bind(keys).fetch_all(transaction).await?;
     let others = calls().filter_map(|it| it.parent.filter(|parent| *parent != it.key));

@@ -4,35 +4,17 @@ use std::borrow::Cow;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{
-    explain::{Explanation, SentenceSpan, Trace},
-    secrets::Secrets,
-    store::Result,
-};
-
-pub fn explanation<'a>(
-    whole: &'a Explanation,
-    secrets: Option<&Secrets>,
-) -> Result<Cow<'a, Explanation>> {
-    let Some(secrets) = secrets else { return Ok(Cow::Borrowed(whole)) };
-    let mut masked = whole.clone();
-    sentences(masked.prompt_sentences.iter_mut().chain(&mut masked.response_sentences), secrets);
-    Ok(Cow::Owned(every_string(&masked, secrets)?))
-}
+use crate::{explain::Trace, secrets::Secrets, store::Result};
 
 pub fn trace<'a>(whole: &'a Trace, secrets: Option<&Secrets>) -> Result<Cow<'a, Trace>> {
     let Some(secrets) = secrets else { return Ok(Cow::Borrowed(whole)) };
     let mut masked = whole.sentences.clone();
-    sentences(masked.iter_mut(), secrets);
+    secrets.mask_together(masked.iter_mut().filter_map(|it| it.text.as_mut()).collect());
     Ok(Cow::Owned(Trace {
         model: whole.model.clone(),
         sentences: every_string(&masked, secrets)?,
         turns: whole.turns.iter().map(|it| every_string(it, secrets)).collect::<Result<_>>()?,
     }))
-}
-
-fn sentences<'a>(all: impl Iterator<Item = &'a mut SentenceSpan>, secrets: &Secrets) {
-    secrets.mask_together(all.filter_map(|sentence| sentence.text.as_mut()).collect());
 }
 
 /// A document's id may hold one too, as an address does.

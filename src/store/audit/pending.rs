@@ -22,6 +22,7 @@ const FIRST_LEASE_SECONDS: f64 = 10.0;
 
 /// One answer of one call to an LLM.
 pub struct NewSpan {
+    span: Vec<u8>,
     key: [u8; 32],
     trace_id: String,
     service: i64,
@@ -49,6 +50,7 @@ pub struct PendingSpan {
     pub key: [u8; 32],
     pub trace_id: String,
     pub sender: Option<[u8; 32]>,
+    pub span: Option<Vec<u8>>,
     pub pair: String,
     /// This one included.
     pub attempts: i32,
@@ -56,13 +58,14 @@ pub struct PendingSpan {
 
 impl NewSpan {
     /// `key` is the same whenever the span is sent again.
-    pub fn new(key: [u8; 32], trace_id: String, pair: Pair) -> Result<Self> {
+    pub fn new(key: [u8; 32], (trace_id, span_id): (&str, &str), pair: Pair) -> Result<Self> {
         let (pair, _) = pair.without_secrets()?;
         let service = pair.metadata.get("service").map_or("", String::as_str);
         Ok(Self {
             service: leading_number(Sha256::digest(service).into()) as i64,
             key,
-            trace_id,
+            trace_id: trace_id.into(),
+            span: hex::decode([trace_id, span_id].concat()).map_err(Problem::internal)?,
             metadata: metadata_json(&pair.metadata),
             pair: serde_json::to_string(&pair)?,
         })
@@ -125,11 +128,11 @@ pub async fn add(
     let query = "WITH last AS (
             SELECT service, max(place) AS place FROM pending_spans
             WHERE sender IS NOT DISTINCT FROM $6 GROUP BY service
-        ) INSERT INTO pending_spans (key, trace_id, metadata, pair, service, sender, format, place)
-        SELECT key, trace_id, metadata, pair, service, $6, 2,
+        ) INSERT INTO pending_spans (key, trace_id, metadata, pair, service, sender, format, span, place)
+        SELECT key, trace_id, metadata, pair, service, $6, 2, span.span,
             greatest(last.place, (SELECT min(place) FROM pending_spans WHERE attempts = 0), 0)
                 + row_number() OVER (PARTITION BY service ORDER BY number)
-        FROM unnest($1, $2, $3, $4, $5) WITH ORDINALITY AS span (key, trace_id, metadata, pair, service, number)
+        FROM unnest($1, $2, $3, $4, $5, $7) WITH ORDINALITY AS span (key, trace_id, metadata, pair, service, span, number)
             LEFT JOIN last USING (service)
         WHERE NOT EXISTS (SELECT FROM explanations WHERE idempotency_key = span.key)
             AND NOT EXISTS (SELECT FROM pending_spans WHERE key = span.key)
@@ -143,7 +146,8 @@ pub async fn add(
             .bind(Vec::from_iter(calls.iter().map(|span| &span.metadata)))
             .bind(Vec::from_iter(calls.iter().map(|span| span.pair.as_str())))
             .bind(Vec::from_iter(calls.iter().map(|span| span.service)))
-            .bind(sender);
+            .bind(sender)
+            .bind(Vec::from_iter(calls.iter().map(|it| it.span.as_slice())));
         new = query.execute(&mut *transaction).await?.rows_affected();
     }
     links::add(&mut transaction, &links).await?;
@@ -176,7 +180,7 @@ pub async fn claim(database: &Database) -> Result<Option<PendingSpan>> {
     let query = "UPDATE pending_spans
         SET attempts = attempts + 1, run_after = now() + make_interval(secs => $1 * 2 ^ attempts)
         WHERE id = (SELECT id FROM pending_spans WHERE run_after <= now() ORDER BY place, id LIMIT 1 FOR UPDATE SKIP LOCKED)
-        RETURNING id, key, trace_id, sender, pair, attempts";
+        RETURNING id, key, trace_id, sender, span, pair, attempts";
     Ok(sqlx::query_as(query).bind(FIRST_LEASE_SECONDS).fetch_optional(database.pool()).await?)
 }
 
@@ -189,7 +193,7 @@ pub async fn finish(database: &Database, id: i64, mut record: Option<Entry>) -> 
     let was_waiting = metadata.is_some();
     // It has the labels of parents that came after it.
     if let Some((record, metadata)) = record.as_mut().zip(metadata) {
-        record.row.metadata = metadata;
+        record.rows().for_each(|row| row.metadata = serde_json::Value::clone(&metadata));
     }
     let is_stored =
         was_waiting && !entry::insert(&mut transaction, record.as_slice()).await?.is_empty();

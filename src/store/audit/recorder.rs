@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use sqlx::PgConnection;
+use sqlx::{Connection, PgConnection};
 use tokio::sync::{mpsc, oneshot};
 use uuid::Uuid;
 
 use super::{
     entry::{self, Entry},
-    traces::TraceEntry,
+    records::{self, Record},
 };
 use crate::{
     blocking,
@@ -23,13 +23,15 @@ use crate::{
 const QUEUE: usize = 1024;
 const GROUP_RECORDS: usize = 128;
 const GROUP_BYTES: usize = 16 << 20;
+/// A trace has a second more for each so many of its turns.
+const TURNS_PER_SECOND: u64 = 50;
 /// Callers stop waiting much sooner. This frees the writer from a connection that has died.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub enum Recorded {
     New(Uuid),
-    /// The same request came before under this idempotency key, and got this reply.
-    Earlier(Uuid, String),
+    /// The same request came before under this idempotency key. For a trace, this is its last turn.
+    Earlier(Box<Record>),
 }
 
 type Waiting = (Entry, oneshot::Sender<Result<Recorded>>);
@@ -46,12 +48,25 @@ impl Recorder {
         Self { database, queue }
     }
 
-    /// Returns the trace's id, once it is committed. That is an earlier one's if the request came
-    /// before under this idempotency key.
-    pub async fn record_trace(&self, entry: TraceEntry) -> Result<String> {
+    /// As [`Self::record`], but in a commit of its own, since a long one would hold up others.
+    pub async fn record_trace(&self, entry: Entry) -> Result<Recorded> {
         self.database.require_up()?;
-        let limit = COMMIT_TIMEOUT.max(self.database.patience);
-        self.database.within(limit, |connection| Box::pin(entry.commit(connection))).await
+        let more = Duration::from_secs(entry.turns.len() as u64 / TURNS_PER_SECOND);
+        let limit = COMMIT_TIMEOUT.max(self.database.patience) + more;
+        let commit = self.database.within(limit, |connection| {
+            Box::pin(async move {
+                let mut transaction = connection.begin().await?;
+                let entries = [entry];
+                if entry::insert(&mut transaction, &entries).await?.contains(&entries[0].last().id)
+                {
+                    transaction.commit().await?;
+                    return Ok(Recorded::New(entries[0].last().id));
+                }
+                transaction.rollback().await?;
+                earlier(connection, &entries[0]).await
+            })
+        });
+        commit.await
     }
 
     /// Succeeds only once the record is committed.
@@ -75,7 +90,7 @@ async fn write_groups(database: Database, mut waiting: mpsc::Receiver<Waiting>) 
         while let Some((entry, reply)) = next {
             // A caller that has given up was told that nothing was stored.
             if !reply.is_closed() {
-                bytes += entry.request.len() + entry.reply.len();
+                bytes += entry.bytes();
                 entries.push(entry);
                 replies.push(reply);
             }
@@ -101,10 +116,13 @@ async fn insert(
     connection: &mut PgConnection,
     entries: Vec<Entry>,
 ) -> Result<Vec<Result<Recorded>>> {
-    let (new, mut results) = (entry::insert(connection, &entries).await?, Vec::new());
+    let mut transaction = connection.begin().await?;
+    let new = entry::insert(&mut transaction, &entries).await?;
+    transaction.commit().await?;
+    let mut results = Vec::new();
     for entry in &entries {
-        results.push(if new.contains(&entry.row.id) {
-            Ok(Recorded::New(entry.row.id))
+        results.push(if new.contains(&entry.last().id) {
+            Ok(Recorded::New(entry.last().id))
         } else {
             earlier(connection, entry).await
         });
@@ -113,27 +131,23 @@ async fn insert(
 }
 
 async fn earlier(connection: &mut PgConnection, entry: &Entry) -> Result<Recorded> {
-    let query = "SELECT id, request, reply FROM explanations JOIN explanation_bodies USING (id)
-        WHERE idempotency_key = $1";
-    let found: Option<(Uuid, String, String)> = sqlx::query_as(query)
-        .bind(entry.row.idempotency_key)
-        .fetch_optional(&mut *connection)
-        .await?;
-    let Some((id, request, reply)) = found else {
-        return Err(why_not_stored(connection, entry.row.idempotency_key).await?);
+    let key = entry.last().idempotency_key;
+    let query = sqlx::query_scalar("SELECT id FROM explanations WHERE idempotency_key = $1");
+    let ids: Vec<Uuid> = query.bind(key).fetch_all(&mut *connection).await?;
+    let Some(record) = records::read_at_once(connection, &ids, Some).await?.pop() else {
+        return Err(why_not_stored(connection, key).await?);
     };
     // Parsed, since a retry may put its fields in another order.
-    let retried = entry.request.clone();
-    let is_same =
-        blocking::run(move || Result::Ok(request.parse::<Value>()? == retried.parse::<Value>()?));
-    if is_same.await? { Ok(Recorded::Earlier(id, reply)) } else { Err(key_reused()) }
+    let retried = entry.request();
+    blocking::run(move || match record.request == retried.parse::<Value>()? {
+        true => Ok(Recorded::Earlier(Box::new(record))),
+        false => Err(key_reused()),
+    })
+    .await
 }
 
 /// For a request that was not stored under its `key`, and has no earlier record of its kind.
-pub(super) async fn why_not_stored(
-    connection: &mut PgConnection,
-    key: Option<[u8; 32]>,
-) -> Result<Problem> {
+async fn why_not_stored(connection: &mut PgConnection, key: Option<[u8; 32]>) -> Result<Problem> {
     let query = sqlx::query_scalar("SELECT EXISTS (SELECT FROM erased_keys WHERE key = $1)");
     Ok(match query.bind(key).fetch_one(connection).await? {
         true => Problem::new(Code::NotFound, "The record of this Idempotency-Key was erased."),

@@ -1,148 +1,102 @@
-//! Stores a trace as records that share its text, and reads it back.
+//! Reads a trace back, turn by turn.
 
-use serde_json::Value;
-use sqlx::PgConnection;
+use std::iter::zip;
+
 use uuid::Uuid;
 
 use super::{
-    asked::Asked,
-    deflated::{deflate, inflate},
-    entry::{self, Row, searchable, texts},
-    facts::{self, Sent},
-    masked,
-    recorder::{key_reused, why_not_stored},
+    pieces,
+    stored::{Stored, Texts},
 };
 use crate::{
-    blocking,
-    explain::Trace,
+    explain::{Explanation, SentenceSpan},
     problem::{Code, Problem, abridge},
     store::{Result, postgres::database::Database, without_nul},
 };
 
 /// A sender may put any number of calls under one trace id.
-const MOST_RECORDS: usize = 1000;
+const MOST_RECORDS: u32 = 2000;
 
-pub struct TraceEntry {
-    pub trace_id: String,
-    /// One for each turn.
-    pub rows: Vec<Row>,
-    conversation: Uuid,
-    request: Vec<u8>,
-    pub(in crate::store) sentences: Vec<u8>,
-    pub(in crate::store) search_text: String,
-    pub(in crate::store) sent: Sent,
-    pub(in crate::store) results: Vec<Vec<u8>>,
-    search_ends: Vec<i32>,
-}
-
-impl TraceEntry {
-    pub fn new(asked: &Asked, trace: &Trace) -> Result<Self> {
-        let trace = &*masked::trace(trace, asked.secrets.as_ref())?;
-        let conversation = Uuid::now_v7();
-        let mut entry = Self {
-            trace_id: conversation.simple().to_string(),
-            rows: Vec::new(),
-            conversation,
-            request: deflate(&asked.request)?,
-            sentences: deflate(&serde_json::to_string(&trace.sentences)?)?,
-            search_text: String::new(),
-            sent: Sent::default(),
-            results: Vec::new(),
-            search_ends: Vec::new(),
-        };
-        let mut searched = 0;
-        for (turn, explanation) in trace.turns.iter().zip(trace.explanations()) {
-            let more = searchable(&texts(&trace.sentences[searched..turn.sentences.end]).join(" "));
-            searched = turn.sentences.end;
-            if !more.is_empty() {
-                entry.search_text.extend([&more, " "]);
-            }
-            entry.search_ends.push(entry.search_text.chars().count() as i32);
-            entry.results.push(deflate(&serde_json::to_string(turn)?)?);
-            let mut row = Row::new(asked, &explanation);
-            row.trace_id = Some(entry.trace_id.clone());
-            row.conversation = Some(conversation);
-            row.turns_after = trace.turns.len().saturating_sub(turn.number + 1) as i32;
-            if !asked.is_restricted && !row.sentences.is_empty() {
-                row.sent_bytes = Some(entry.sent.extend_to(&explanation.prompt_sentences) as i32);
-                row.sentences = facts::notable(&row.sentences);
-            }
-            entry.rows.push(row);
-        }
-        Ok(entry)
+/// Its records from the `first`, in the order in which they were answered, and whether more follow.
+pub async fn turns(
+    database: &Database,
+    trace_id: &str,
+    first: u32,
+    limit: Option<u32>,
+) -> Result<(Vec<Uuid>, bool)> {
+    let most = limit.unwrap_or(MOST_RECORDS);
+    if !(1..=MOST_RECORDS).contains(&most) {
+        return Err(Problem::invalid(format!("`limit` must be from 1 to {MOST_RECORDS}.")));
     }
-
-    /// Within a transaction. Returns how many of its turns were new.
-    pub(super) async fn insert(&self, transaction: &mut PgConnection) -> Result<usize> {
-        sqlx::query("INSERT INTO conversations VALUES ($1, $2, $3, $4, $5)")
-            .bind(self.conversation)
-            .bind(&self.request)
-            .bind(&self.sentences)
-            .bind(&self.search_text)
-            .bind(self.sent.bytes())
-            .execute(&mut *transaction)
-            .await?;
-        let rows = Vec::from_iter(self.rows.iter().map(|row| (row, None)));
-        let new = entry::insert_rows(transaction, &rows).await?;
-        if new.is_empty() {
-            sqlx::query("DELETE FROM conversations WHERE id = $1")
-                .bind(self.conversation)
-                .execute(transaction)
-                .await?;
-            return Ok(0);
-        }
-        let query = "INSERT INTO turns SELECT * FROM unnest($1, $2, $3) AS turn (id)
-            WHERE EXISTS (SELECT FROM explanations WHERE id = turn.id)";
-        let ids = Vec::from_iter(self.rows.iter().map(|row| row.id));
-        sqlx::query(query)
-            .bind(ids)
-            .bind(&self.results)
-            .bind(&self.search_ends)
-            .execute(transaction)
-            .await?;
-        Ok(new.len())
-    }
-
-    /// Returns its trace id, or that of the same request under the same idempotency key.
-    pub(super) async fn commit(self, connection: &mut PgConnection) -> Result<String> {
-        let mut transaction = sqlx::Connection::begin(&mut *connection).await?;
-        if self.insert(&mut transaction).await? == self.rows.len() {
-            transaction.commit().await?;
-            return Ok(self.trace_id);
-        }
-        transaction.rollback().await?;
-        let query = "SELECT trace_id, request FROM explanations
-            JOIN conversations ON conversations.id = conversation_id WHERE idempotency_key = $1";
-        let key = self.rows.last().and_then(|row| row.idempotency_key);
-        let found: Option<(String, Vec<u8>)> =
-            sqlx::query_as(query).bind(key).fetch_optional(&mut *connection).await?;
-        let Some((trace_id, request)) = found else {
-            return Err(why_not_stored(connection, key).await?);
-        };
-        blocking::run(move || {
-            let is_same =
-                inflate(&request)?.parse::<Value>()? == inflate(&self.request)?.parse::<Value>()?;
-            if is_same { Ok(trace_id) } else { Err(key_reused()) }
-        })
-        .await
-    }
-}
-
-/// Its records, in the order in which they were answered.
-pub async fn turns(database: &Database, trace_id: &str) -> Result<Vec<Uuid>> {
     // Several jobs may have explained one pair's turns, in any order.
     let query = "SELECT id FROM explanations WHERE trace_id = $1
         ORDER BY min(answered_at) OVER (PARTITION BY coalesce(pair_id::text, id::text)), turn, id
-        LIMIT $2";
-    let ids = sqlx::query_scalar(query).bind(normalised(trace_id)).bind(MOST_RECORDS as i64 + 1);
-    let ids: Vec<Uuid> = ids.fetch_all(database.pool()).await?;
-    if ids.len() > MOST_RECORDS {
-        let detail = format!(
-            "The trace is over {MOST_RECORDS} turns. Page through GET /explanations?trace_id= instead."
-        );
+        LIMIT $2 OFFSET $3";
+    let ids = sqlx::query_scalar(query).bind(normalised(trace_id)).bind(i64::from(most) + 1);
+    let mut ids: Vec<Uuid> = ids.bind(i64::from(first)).fetch_all(database.pool()).await?;
+    let has_more = ids.len() > most as usize;
+    if has_more && limit.is_none() {
+        let detail =
+            format!("The trace is over {MOST_RECORDS} turns. Read it in pages, with `limit`.");
         return Err(Problem::new(Code::LimitExceeded, detail));
     }
-    if ids.is_empty() { Err(not_found(trace_id)) } else { Ok(ids) }
+    ids.truncate(most as usize);
+    if ids.is_empty() && first == 0 { Err(not_found(trace_id)) } else { Ok((ids, has_more)) }
+}
+
+/// Keeps the sentences of one turn for the next, which mostly has the same.
+#[derive(Default)]
+pub struct TurnReader {
+    /// Each piece with its message, and where its sentences end.
+    pieces: Vec<((i64, i32), usize)>,
+    sentences: Vec<SentenceSpan>,
+    prompt_pieces: usize,
+}
+
+/// A turn that has yet to be parsed.
+pub struct Fetched {
+    row: Stored,
+    /// So many of its pieces are those of the turn before. `texts` has the rest.
+    known: usize,
+    texts: Texts,
+}
+
+impl TurnReader {
+    /// `None` if it has been erased.
+    pub async fn fetch(&self, database: &Database, id: Uuid) -> Result<Option<Fetched>> {
+        let mut connection = database.pool().acquire().await?;
+        let Some(row) = Stored::fetch(&mut connection, &[id]).await?.pop() else { return Ok(None) };
+        let own = zip(&row.sentence_pieces, &row.messages).map(|(id, message)| (*id, *message));
+        let known = zip(own, &self.pieces).take_while(|(own, (known, _))| own == known).count();
+        let new = &row.sentence_pieces[known..];
+        let texts = pieces::fetch(&mut connection, new).await?;
+        let is_whole = new.iter().all(|id| texts.contains_key(id));
+        Ok(is_whole.then_some(Fetched { row, known, texts }))
+    }
+
+    /// Unless it is to `repeat` them, it leaves out the prompt sentences that the turn before began with.
+    pub fn parse(&mut self, fetched: Fetched, repeat: bool) -> Result<Explanation> {
+        let Fetched { mut row, known, texts } = fetched;
+        self.pieces.truncate(known);
+        self.sentences.truncate(self.end_of(known));
+        for at in known..row.sentence_pieces.len() {
+            self.sentences.extend(row.sentences(at, self.sentences.len(), &texts)?);
+            self.pieces.push(((row.sentence_pieces[at], row.messages[at]), self.sentences.len()));
+        }
+        let prompt_pieces = row.prompt_pieces.unwrap_or_default() as usize;
+        let before = std::mem::replace(&mut self.prompt_pieces, prompt_pieces);
+        let left_out = match known.min(prompt_pieces) {
+            _ if repeat => 0,
+            shared if shared >= before => before,
+            // What it lists must show where its prompt ends.
+            shared => shared.min(prompt_pieces.saturating_sub(1)),
+        };
+        row.explanation(self.sentences[self.end_of(left_out)..].to_vec())
+    }
+
+    fn end_of(&self, pieces: usize) -> usize {
+        self.pieces[..pieces].last().map_or(0, |(_, end)| *end)
+    }
 }
 
 /// OpenTelemetry's ids are hexadecimal, which tools print in either case.

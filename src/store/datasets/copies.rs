@@ -29,7 +29,7 @@ pub async fn matching(database: &Database, dataset: &str, filter: &Filter) -> Re
 }
 
 /// Of live traffic, the newest records that have no copy there yet, and all that were checked or
-/// corrected. The copies expire with their records.
+/// corrected, and a few for each decided finding. The copies expire with their records.
 pub async fn recent(database: &Database, dataset: &str) -> Result<Copied> {
     let query = "SELECT id FROM (
             SELECT id FROM explanations WHERE dataset IS NULL ORDER BY id DESC LIMIT $2) recent
@@ -37,7 +37,10 @@ pub async fn recent(database: &Database, dataset: &str) -> Result<Copied> {
             SELECT FROM pair_sources JOIN pairs ON pairs.id = pair_id
             WHERE explanation_id = recent.id AND dataset = $1)
         UNION SELECT id FROM explanations WHERE dataset IS NULL AND id IN (
-            SELECT explanation_id FROM verifications UNION SELECT explanation_id FROM corrections)
+            SELECT explanation_id FROM verifications UNION SELECT explanation_id FROM corrections
+            UNION SELECT explanation_id FROM findings, LATERAL (SELECT explanation_id FROM occurrences
+                WHERE finding_id = findings.id ORDER BY score DESC LIMIT 5) highest
+            WHERE state <> 'open' AND kind = 'hijack')
         ORDER BY id";
     let ids = sqlx::query_scalar(query).bind(dataset).bind(RECENT_RECORDS as i64);
     copy(database, dataset, ids.fetch_all(database.pool()).await?, true).await
@@ -64,7 +67,7 @@ async fn copy(database: &Database, dataset: &str, ids: Vec<Uuid>, expires: bool)
         let mut transaction = database.pool().begin().await?;
         sets::claim(&mut transaction, dataset).await?;
         sqlx::query(lock).bind(ids).execute(&mut *transaction).await?;
-        let pairs = records::read_at_once(&mut *transaction, ids, move |it| [convert(it)]).await?;
+        let pairs = records::read_at_once(&mut transaction, ids, move |it| [convert(it)]).await?;
         for pair in pairs.into_iter().rev() {
             let mut pair = pair?;
             let known = sqlx::query_scalar(earlier).bind(pair.record).bind(dataset);

@@ -31,7 +31,7 @@ impl<T> Page<T> {
     }
 
     /// `items` is up to [`Paging::rows`] long; a full list shows that another page follows.
-    pub fn cut(mut items: Vec<T>, rows: i64, id: impl Fn(&T) -> Uuid) -> Self {
+    pub fn cut<Cursor: ToString>(mut items: Vec<T>, rows: i64, id: impl Fn(&T) -> Cursor) -> Self {
         let more = items.len() as i64 == rows && items.pop().is_some();
         Self { next: items.last().filter(|_| more).map(|last| id(last).to_string()), items }
     }

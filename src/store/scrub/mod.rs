@@ -1,5 +1,5 @@
-//! The part of migration 6 that SQL cannot do: takes secrets out of what earlier releases stored,
-//! and gives each owner their own pairs.
+//! The part of migrations 6 and 7 that SQL cannot do: takes secrets out of what earlier releases
+//! stored, gives each owner their own pairs, and cuts records into pieces.
 //!
 //! It commits a few rows at a time, so it resumes where it was. With nothing to convert it costs
 //! three looks at empty indexes.

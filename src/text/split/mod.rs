@@ -9,6 +9,7 @@ mod chars;
 mod html;
 mod inline_list;
 mod json;
+mod lengths;
 mod line;
 mod lumps;
 mod prose;
@@ -82,7 +83,17 @@ impl Splitter {
             return self.data(text);
         }
         let units = json::quoted_fields(text, self).unwrap_or_else(|| self.data(text));
-        units.into_iter().flat_map(|unit| lumps::split(text, unit)).collect()
+        let units = units.into_iter().flat_map(|unit| lumps::split(text, unit));
+        units.flat_map(|unit| lengths::split(text, unit)).collect()
+    }
+
+    /// As [`Self::prose`], but with no very long unit.
+    pub fn definition(self, text: &str) -> Vec<Range<usize>> {
+        let units = self.prose(text);
+        if self < Self::V3 {
+            return units;
+        }
+        units.into_iter().flat_map(|unit| lengths::split(text, unit)).collect()
     }
 }
 

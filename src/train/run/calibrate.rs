@@ -13,7 +13,7 @@ const MOST_EXAMPLES: usize = 2000;
 const ENOUGH_CITED: usize = 300;
 /// How much a target counts with another pair's prompt, and with its sources left out of the
 /// candidates, against 1 as it is. Traffic is mostly true pairs, and those should stay calibrated.
-const UNRELATED_WEIGHT: f32 = 0.1;
+const UNRELATED_WEIGHT: f32 = 0.15;
 const SOURCELESS_WEIGHT: f32 = 0.1;
 
 struct Outcome {

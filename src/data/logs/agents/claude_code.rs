@@ -52,12 +52,44 @@ fn blocks(line: &Value) -> impl Iterator<Item = &Value> {
     items(&line["message"]["content"])
 }
 
-fn chats(mut lines: Vec<Value>, notes: &mut Notes) -> Records {
-    // What the user types during a turn is kept as an attachment.
+/// What the user types during a turn is kept as an attachment.
+fn take_queued_commands(lines: &mut [Value]) {
     for line in lines.iter_mut().filter(|it| it["attachment"]["type"] == "queued_command") {
         line["message"] = say("user", &line["attachment"]["prompt"]);
         line["type"] = "user".into();
     }
+}
+
+/// What the LLM had seen when it made a call that has yet to run.
+pub struct BeforeCall {
+    pub messages: Vec<Value>,
+    /// The transcript holds the call already.
+    pub is_written: bool,
+    /// It does not, and it ends in calls whose results it does not hold either.
+    pub lacks_results: bool,
+}
+
+/// `call` is a block of the type `tool_use`, made by the session's own agent or by this `subagent`.
+pub fn before_call(mut lines: Vec<Value>, call: &Value, subagent: Option<&str>) -> BeforeCall {
+    take_queued_commands(&mut lines);
+    let tree = Tree::new(lines);
+    let is_own = |line: &Value| match subagent {
+        Some(id) => line["agentId"] == id,
+        None => line["isSidechain"] != true,
+    };
+    let is_the_call = |block: &Value| block["id"] == call["id"];
+    let written = tree.lines.iter().rposition(|it| blocks(it).any(is_the_call));
+    let last = || tree.lines.iter().rposition(|it| it["message"].is_object() && is_own(it));
+    let mut messages = written.or_else(last).map(|leaf| tree.messages(leaf)).unwrap_or_default();
+    let own = messages.iter().position(|it| items(&it["content"]).any(is_the_call));
+    messages.truncate(own.unwrap_or(messages.len()));
+    let last_blocks = || messages.last().into_iter().flat_map(|it| items(&it["content"]));
+    let lacks_results = written.is_none() && last_blocks().any(|it| it["type"] == "tool_use");
+    BeforeCall { messages, is_written: written.is_some(), lacks_results }
+}
+
+fn chats(mut lines: Vec<Value>, notes: &mut Notes) -> Records {
+    take_queued_commands(&mut lines);
     // The SDK's stream has no `parentUuid`. Its lines are in order, for the agent and for each subagent.
     let mut last = HashMap::new();
     for line in

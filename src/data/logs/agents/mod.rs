@@ -2,7 +2,7 @@
 
 mod adk;
 mod chatgpt;
-mod claude_code;
+pub mod claude_code;
 mod claude_export;
 mod codex;
 mod gemini_cli;

@@ -23,7 +23,8 @@ fn the_encoders_match_sentence_transformers() {
     let reference: Reference =
         serde_json::from_str(include_str!("../../../../tests/fixtures/reference_vectors.json"))
             .unwrap();
-    let english = EncoderSource { other_languages: false, ..Profile::Default.encoder() };
+    let english =
+        EncoderSource { other_languages: false, eight_bits: false, ..Profile::Default.encoder() };
     for source in [english, Profile::Paper.encoder(), languages::source()] {
         let encoder = Loader::new(Device::Cpu, None).encoder(&source).unwrap();
         let tokens: Vec<_> = reference
@@ -36,6 +37,25 @@ fn the_encoders_match_sentence_transformers() {
         let difference = largest_difference(&ours.concat(), &reference.vectors[name].concat());
         println!("{name}: {difference:e}");
         assert!(difference < 1e-4, "{name} is off by {difference}");
+    }
+}
+
+#[test]
+fn eight_bits_stay_close_and_owe_nothing_to_the_rest_of_a_batch() {
+    let reference: Reference =
+        serde_json::from_str(include_str!("../../../../tests/fixtures/reference_vectors.json"))
+            .unwrap();
+    let source = EncoderSource { other_languages: false, ..Profile::Default.encoder() };
+    let encoder = Loader::new(Device::Cpu, None).encoder(&source).unwrap();
+    let tokens = reference.sentences.iter().map(|it| encoder.tokenize(it, usize::MAX).unwrap());
+    let tokens = Vec::from_iter(tokens);
+    let together = encoder.embed(&Vec::from_iter(tokens.iter().map(Vec::as_slice))).unwrap();
+    for ((own, tokens), exact) in
+        together.iter().zip(&tokens).zip(&reference.vectors[&source.repository])
+    {
+        assert!(largest_difference(own, &encoder.embed(&[tokens]).unwrap()[0]) < 1e-6);
+        let cosine: f32 = own.iter().zip(exact).map(|(a, b)| a * b).sum();
+        assert!(cosine > 0.98, "{cosine}");
     }
 }
 

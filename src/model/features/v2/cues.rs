@@ -52,7 +52,7 @@ pub struct Cues {
     pub lowered: String,
     pub values: Vec<String>,
     /// Read on first use: most answer sentences have none to seek.
-    stated: OnceLock<Vec<Stated>>,
+    stated: Arc<OnceLock<Vec<Stated>>>,
     pub quotes: Vec<String>,
     /// Each run of three characters, sorted. They match marks, word parts and scripts without spaces.
     pub trigrams: Vec<u32>,

@@ -29,6 +29,10 @@ use crate::{
 };
 
 const MOST_RECORDS: i64 = 5000;
+/// A sentence was added or removed if one side sends it at least this often, and the other at most.
+const MOSTLY_SENT: f64 = 0.5;
+const HARDLY_SENT: f64 = 0.05;
+const LEAST_CHANGE: f64 = 1e-4;
 const LISTED: usize = 25;
 const ORIGINS: [OriginRole; 6] = [
     OriginRole::System,
@@ -55,6 +59,10 @@ pub struct Sides {
 pub struct Comparison {
     a: Side,
     b: Side,
+    /// The sentences that most prompts on side `b` have and hardly any on side `a`, and the reverse.
+    /// The most influential first; at most 25 of each.
+    added: Vec<SentenceShift>,
+    removed: Vec<SentenceShift>,
     /// The recurring sentences whose influence rose the most; at most 25.
     gained: Vec<SentenceShift>,
     lost: Vec<SentenceShift>,
@@ -89,6 +97,15 @@ pub struct OriginShift {
     origin: OriginRole,
     #[serde(flatten)]
     share: Shift,
+}
+
+struct Moved {
+    key: SentenceKey,
+    /// One that holds it.
+    record: Uuid,
+    /// 0 or 1, if only that side sends it.
+    only_side: Option<usize>,
+    influence: Shift,
 }
 
 #[derive(FromRow)]
@@ -159,6 +176,8 @@ pub async fn between(database: &Database, filter: &Filter, sides: Sides) -> Resu
         let comparison = Comparison {
             a: side(sides.a, &a),
             b: side(sides.b, &b),
+            added: Vec::new(),
+            removed: Vec::new(),
             gained: Vec::new(),
             lost: Vec::new(),
             unsupported: unsupported.first().copied(),
@@ -168,14 +187,16 @@ pub async fn between(database: &Database, filter: &Filter, sides: Sides) -> Resu
     })
     .await?;
     let mut texts =
-        sentences::texts(database, moved.iter().map(|(key, record, _)| (*key, *record)).collect())
-            .await?;
-    for (key, _, influence) in moved {
-        let list =
-            if influence.change > 0.0 { &mut comparison.gained } else { &mut comparison.lost };
-        let readable =
-            texts.remove(&key).filter(|(text, _)| list.len() < LISTED && !is_boilerplate(text));
-        list.extend(readable.map(|(text, source)| SentenceShift { key, text, source, influence }));
+        sentences::texts(database, moved.iter().map(|it| (it.key, it.record)).collect()).await?;
+    for Moved { key, only_side, influence, .. } in moved {
+        let Some((text, source)) = texts.remove(&key) else { continue };
+        let Comparison { added, removed, gained, lost, .. } = &mut comparison;
+        let changed = only_side.map(|side| if side == 0 { removed } else { added });
+        let has_moved = influence.change.abs() > LEAST_CHANGE && !is_boilerplate(&text);
+        let moved = has_moved.then_some(if influence.change > 0.0 { gained } else { lost });
+        for list in changed.into_iter().chain(moved).filter(|it| it.len() < LISTED) {
+            list.push(SentenceShift { key, text: text.clone(), source, influence });
+        }
     }
     Ok(comparison)
 }
@@ -207,29 +228,40 @@ fn measure(
     shifts(sides.map(|side| side.values().map(parts).collect()), shares)
 }
 
-/// The recurring sentences that moved, the furthest first, each with a record that holds it.
-fn influences(sides: [&Conversations; 2]) -> Vec<(SentenceKey, Uuid, Shift)> {
+/// The recurring sentences that were added, removed or moved, the furthest first.
+fn influences(sides: [&Conversations; 2]) -> Vec<Moved> {
     struct Seen {
         record: Uuid,
         times: u32,
+        /// The share of each side's records that hold it.
+        sent: [f64; 2],
         change: f64,
     }
     let mut all = HashMap::new();
-    for (side, sign) in sides.into_iter().zip([-1.0, 1.0]) {
+    for (number, (side, sign)) in sides.into_iter().zip([-1.0, 1.0]).enumerate() {
         let records = side.values().map(Vec::len).sum::<usize>() as f64;
         for row in side.values().flatten() {
-            for usage in row.usages().filter(|it| it.score > 0.0) {
-                let seen =
-                    all.entry(usage.key).or_insert(Seen { record: row.id, times: 0, change: 0.0 });
+            for usage in row.usages() {
+                let new = Seen { record: row.id, times: 0, sent: [0.0; 2], change: 0.0 };
+                let seen = all.entry(usage.key).or_insert(new);
                 seen.times += 1;
+                seen.sent[number] += 1.0 / records;
                 seen.change += sign * f64::from(usage.score) / records;
             }
         }
     }
-    let mut moved =
-        Vec::from_iter(all.into_iter().filter(|(_, it)| it.times > 1 && it.change.abs() > 1e-4));
+    let has_both = sides.iter().all(|it| !it.is_empty());
+    let only_side = |it: &Seen| {
+        (0..2).find(|&at| has_both && it.sent[at] >= MOSTLY_SENT && it.sent[1 - at] <= HARDLY_SENT)
+    };
+    all.retain(|_, it| it.times > 1 && (it.change.abs() > LEAST_CHANGE || only_side(it).is_some()));
+    let mut moved = Vec::from_iter(all);
     moved.sort_by(|a, b| b.1.change.abs().total_cmp(&a.1.change.abs()).then(a.0.cmp(&b.0)));
-    moved.truncate(2 * LISTED + SPARE);
+    let mut room = [2 * LISTED + SPARE, LISTED, LISTED];
+    moved.retain(|(_, it)| {
+        let room = &mut room[only_side(it).map_or(0, |side| side + 1)];
+        std::mem::replace(room, room.saturating_sub(1)) > 0
+    });
     let numbers: HashMap<_, _> =
         moved.iter().enumerate().map(|(at, (key, _))| (*key, at)).collect();
     let shifts = measure(sides, moved.len(), |row, into| {
@@ -237,5 +269,11 @@ fn influences(sides: [&Conversations; 2]) -> Vec<(SentenceKey, Uuid, Shift)> {
         into.parts
             .extend(row.usages().filter_map(|it| Some((*numbers.get(&it.key)?, it.score.into()))));
     });
-    moved.into_iter().zip(shifts).map(|((key, seen), shift)| (key, seen.record, shift)).collect()
+    let of = |((key, seen), influence): ((_, Seen), _)| Moved {
+        key,
+        record: seen.record,
+        only_side: only_side(&seen),
+        influence,
+    };
+    moved.into_iter().zip(shifts).map(of).collect()
 }

@@ -22,10 +22,12 @@ use crate::{
 
 /// Bounds memory. Most sentences occur once, and it is those that are forgotten to make room.
 const MOST_SENTENCES: usize = 200_000;
-const ROWS_AT_ONCE: usize = 512;
+const ROWS_AT_ONCE: usize = 128;
 /// A record's id, and the two arguments of [`facts::usages`].
-pub(super) const USAGES: &str = "id, sentences, CASE WHEN sent_bytes IS NOT NULL THEN
-    (SELECT substr(sent, 1, sent_bytes) FROM conversations WHERE id = conversation_id) END";
+pub(super) const USAGES: &str = "id, sentences, CASE WHEN sent_pieces IS NOT NULL THEN
+    (SELECT string_agg(piece.sent, '') FROM conversations, unnest(sentence_pieces[:sent_pieces]) AS held (id),
+        LATERAL (SELECT sent FROM pieces WHERE pieces.id = held.id LIMIT 1) piece
+    WHERE conversations.id = conversation_id) END";
 
 #[derive(Clone, Copy)]
 pub struct Count {

@@ -41,6 +41,9 @@ pub struct Unsupported {
 
 #[derive(Serialize, ToSchema)]
 pub struct UnsupportedSentence {
+    /// Filter by `claim` to find every record that has it, if it is not `supported`.
+    #[schema(value_type = String)]
+    key: facts::SentenceKey,
     record: Uuid,
     answered_at: DateTime<Utc>,
     target: Vec<usize>,
@@ -84,6 +87,7 @@ pub async fn list(
             let text = Vec::from_iter(texts).join(" ");
             let first = target.first().and_then(|&at| explanation.response_sentences.get(at));
             UnsupportedSentence {
+                key: facts::claim_key(&explanation.response_sentences, target, support),
                 tool: first.and_then(|it| it.place.tool.as_deref()).map(String::from),
                 record,
                 answered_at,
