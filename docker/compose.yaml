@@ -1,4 +1,4 @@
-# docker/.env holds the variables marked with ?, and any other setting of esci's. See docs/deployment.md.
+# docker/.env holds the variables marked with ?, and any other setting of esci's. See docs/production.md.
 name: esci
 
 x-esci: &esci

@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from . import audit, costliest, deep, devices, load, speed, support, trace, versus
+from . import audit, costliest, deep, devices, guard, load, long, speed, support, versus
 from .workload import Workload
 
 PARTS: dict[str, Callable[[Workload], None]] = {
     "speed": speed.compare,
     "deep": deep.measure,
     "support": support.measure,
-    "bfloat16": versus.bfloat16,
+    "precision": versus.precision,
     "versus": versus.other_build,
     "neighbours": load.neighbours,
     "memory": load.memory,
@@ -20,7 +20,12 @@ PARTS: dict[str, Callable[[Workload], None]] = {
     "bodies": costliest.bodies,
     "readers": costliest.readers,
     "audit": audit.measure,
-    "trace": trace.measure,
+    "storage": long.storage,
+    "turns": long.turns,
+    "largest": long.largest,
+    "guard": guard.latency,
+    "findings": guard.listing,
+    "dismissals": guard.teaching,
     "cuda": devices.compare,
 }
 

@@ -83,17 +83,17 @@ def limits(workload: Workload) -> None:
     one = {"prompt": "a", "response": "b"}
     over: dict[str, Body] = {
         "body bytes": one | {"prompt": "a " * (20 << 20)},
-        "prompt sentences": one | {"prompt": lines(40_960)},
+        "prompt sentences": one | {"prompt": lines(200_000)},
         "response sentences": one | {"response": lines(5120)},
         "batch requests": {"requests": [one] * 640},
         "tokens": one | {"prompt": "a " * 2_000_000},
-        "scores": {"requests": [{"prompt": lines(4096), "response": lines(306)}] * 4},
+        "scores": {"requests": [{"prompt": lines(40_000), "response": lines(500)}] * 4},
     }
     with serving(workload.esci) as server:
         for name, body in over.items():
             data, started = json.dumps(body).encode(), time.perf_counter()
             status, _ = server.send("/explain/batch" if "requests" in body else "/explain", data)
-            show(f"ten times the {name}", f"{status} in {time.perf_counter() - started:.2f} s")
+            show(f"too many {name}", f"{status} in {time.perf_counter() - started:.2f} s")
         show("peak memory, MB", server.megabytes())
         widest: Body = workload.at_the_limits() | {"model": "fast", "energy": True}
         widest["target"] = {"sentences": list(range(len(widest["response"])))}

@@ -1,4 +1,4 @@
-"""What esci is compared with. They only embed, in 32 bits on the CPU."""
+"""What esci is compared with. They only embed, on the CPU."""
 
 import numpy as np
 import onnxruntime
@@ -14,15 +14,19 @@ LAYERS, WIDTH = 6, 384
 class Peers:
     def __init__(self) -> None:
         self.model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
-        exported = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
-        self.session = onnxruntime.InferenceSession(exported, options, ["CPUExecutionProvider"])
+        self.sessions = {
+            bits: onnxruntime.InferenceSession(
+                hf_hub_download("Xenova/all-MiniLM-L6-v2", file), options, ["CPUExecutionProvider"]
+            )
+            for bits, file in [(32, "onnx/model.onnx"), (8, "onnx/model_quantized.onnx")]
+        }
 
     def sentence_transformers(self, texts: list[str]) -> None:
         self.model.encode(texts)
 
-    def onnx(self, texts: list[str]) -> None:
+    def onnx(self, texts: list[str], bits: int = 32) -> None:
         """In batches of 32 by length, as sentence-transformers does."""
         ordered = sorted(texts, key=len)
         for start in range(0, len(ordered), 32):
@@ -31,7 +35,7 @@ class Peers:
             )
             mask = batch["attention_mask"]
             inputs = {"token_type_ids": np.zeros_like(mask), **batch}
-            (self.session.run(None, inputs)[0] * mask[:, :, None]).sum(1)
+            (self.sessions[bits].run(None, inputs)[0] * mask[:, :, None]).sum(1)
 
     def lengths(self, texts: list[str]) -> list[int]:
         return [len(ids) for ids in self.model.tokenizer(texts)["input_ids"]]

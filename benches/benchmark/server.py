@@ -20,23 +20,28 @@ class Server:
         self.data = data
         self.pid, self.port, self.local = pid, port, threading.local()
 
-    def send(self, path: str, body: Any = None) -> tuple[int, bytes]:
+    def send(self, path: str, body: Any = None, method: str = "POST") -> tuple[int, bytes]:
         """Each thread keeps its own connection."""
         if not hasattr(self.local, "connection"):
             self.local.connection = HTTPConnection("127.0.0.1", self.port)
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-        self.local.connection.request("GET" if body is None else "POST", path, data)
+        self.local.connection.request("GET" if body is None else method, path, data)
         reply = self.local.connection.getresponse()
         return reply.status, reply.read()
 
-    def ok(self, path: str, body: Any = None) -> bytes:
-        status, reply = self.send(path, body)
+    def ok(self, path: str, body: Any = None, method: str = "POST") -> bytes:
+        status, reply = self.send(path, body, method)
         if status >= 300:
             raise SystemExit(f"{path} answered {status}: {reply[:500]!r}")
         return reply
 
     def explain(self, body: Any) -> bytes:
         return self.ok("/explain", body)
+
+    def sql(self, statement: str) -> str:
+        runtime = subprocess.check_output(["scripts/setup", "runtime"], text=True).strip()
+        command = [f"{runtime}/bin/psql", "-At", "-U", "esci", "-h", f"{self.data}/postgres"]
+        return subprocess.check_output([*command, "-c", statement, "postgres"], text=True).strip()
 
     def megabytes(self, field: str = "VmHWM") -> int:
         """Resident memory: VmHWM is the peak, and VmRSS the present."""

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from itertools import batched
 from operator import add
 
@@ -37,6 +37,7 @@ def compare(workload: Workload) -> None:
     rivals: dict[str, Callable[[Body], object]] = {
         "sentence-transformers": lambda body: peers.sentence_transformers(texts(body)),
         "ONNX Runtime": lambda body: peers.onnx(texts(body)),
+        "ONNX Runtime, 8 bits": lambda body: peers.onnx(texts(body), 8),
     }
 
     def floor(title: str, bodies: list[Body]) -> float:
@@ -54,10 +55,14 @@ def compare(workload: Workload) -> None:
             timed(work, workload.bodies(3, 20))
         bodies = workload.bodies(100, 20)
         least = floor("20 sentences, cold", bodies)
-        peer, _, own, fast = (it.milliseconds() for it in in_turns(contenders, bodies))
+        peer, _, eight_bits, own, fast = (it.milliseconds() for it in in_turns(contenders, bodies))
         show("  times faster than sentence-transformers", peer / own)
         show("  the same for fast", peer / fast)
+        show("  times faster than ONNX Runtime in 8 bits", eight_bits / own)
         show("  times the floor", own / least)
+        lengths = [peers.lengths(texts(body)) for body in bodies]
+        padded = sum(max(it) * len(it) for it in lengths) / sum(map(sum, lengths))
+        show("  the peers' tokens with padding, over those without", padded)
 
         with serving(workload.esci, "--device=cpu") as warm:
             timed(warm.explain, bodies)
@@ -76,15 +81,13 @@ def compare(workload: Workload) -> None:
         show(
             "  share of the floor's rate", sum(map(peers.operations, merged)) / rate / crowd.elapsed
         )
-        for name, embed in zip(rivals, [peers.sentence_transformers, peers.onnx], strict=True):
+        embedders: list[Callable[[list[str]], None]] = [peers.sentence_transformers, peers.onnx, partial(peers.onnx, bits=8)]
+        for name, embed in zip(rivals, embedders, strict=True):
             time.sleep(SETTLE_SECONDS)
             show(f"  {name} batched, requests a second", timed(embed, merged).rate * CLIENTS)
         show("peak memory so far, MB", cold.megabytes())
 
-        medians = []
-        for sentences, count in [(400, 5), (4000, 1)]:
-            bodies = workload.bodies(count, sentences)
-            floor(f"{sentences} sentences", bodies)
-            medians.append(in_turns(contenders, bodies)[2].milliseconds())
-        show("4,000 sentences over 400", medians[1] / medians[0])
+        bodies = workload.bodies(2, 400)
+        floor("400 sentences", bodies)
+        in_turns(contenders, bodies)
         show("peak memory, MB", f"esci {cold.megabytes()}, both peers {megabytes(os.getpid())}")

@@ -1,4 +1,4 @@
-"""This build beside another, or beside itself with --bfloat16."""
+"""This build beside another, or beside itself with --full-precision."""
 
 import os
 from contextlib import ExitStack
@@ -43,5 +43,5 @@ def other_build(workload: Workload) -> None:
     compare(workload, [(workload.esci, []), (Path(os.environ["OTHER_ESCI"]), [])])
 
 
-def bfloat16(workload: Workload) -> None:
-    compare(workload, [(workload.esci, ["--bfloat16"]), (workload.esci, [])])
+def precision(workload: Workload) -> None:
+    compare(workload, [(workload.esci, []), (workload.esci, ["--full-precision"])])

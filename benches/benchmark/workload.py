@@ -36,7 +36,7 @@ class Workload:
         return [self.body(sentences, **fields) for _ in range(count)]
 
     def at_the_limits(self) -> Body:
-        """4,096 sentences by 122 targets, and at most 200,000 tokens: nearly all, for prose."""
+        """4,096 long sentences by 122 targets: the most scores that `energy` is admitted with."""
         halves = zip(self.draw(4218), self.draw(4218), self.draw(4218), strict=True)
         units = [" ".join(parts)[:170] for parts in halves]
         return {"prompt": units[122:], "response": units[:122], "store": False}

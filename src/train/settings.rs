@@ -1,4 +1,4 @@
-//! Hyperparameters. docs/training.md gives the reason for each that the paper leaves open.
+//! Hyperparameters. models/README.md gives the reason for each that the paper leaves open.
 
 use std::{fmt::Display, ops::RangeInclusive};
 

@@ -31,11 +31,27 @@ def response(request):
     return {"id": f"r{turn}", "object": "response", "created_at": 1, "output": output} | echoed
 
 
+def events(completion):
+    """Each call's arguments come a letter at a time."""
+    [choice] = completion["choices"]
+    deltas = [{"role": "assistant", "content": choice["message"].get("content")}]
+    for call in choice["message"].get("tool_calls", []):
+        start = call | {"index": 0, "function": call["function"] | {"arguments": ""}}
+        rest = [{"index": 0, "function": {"arguments": it}} for it in call["function"]["arguments"]]
+        deltas += [{"tool_calls": [it]} for it in [start, *rest]]
+    choices = [{"delta": it} for it in deltas] + [{"delta": {}, "finish_reason": choice["finish_reason"]}]
+    chunk = completion | {"object": "chat.completion.chunk"}
+    lines = [json.dumps(chunk | {"choices": [{"index": 0} | it]}) for it in choices]
+    return "".join(f"data: {line}\n\n" for line in [*lines, "[DONE]"])
+
+
 class StandIn(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         answer = {"/v1/chat/completions": chat_completion, "/v1/responses": response}[self.path]
+        reply = answer(request) | {"model": "stand-in"}
+        is_streamed = request.get("stream")
         self.send_response(200)
-        self.send_header("content-type", "application/json")
+        self.send_header("content-type", "text/event-stream" if is_streamed else "application/json")
         self.end_headers()
-        self.wfile.write(json.dumps(answer(request) | {"model": "stand-in"}).encode())
+        self.wfile.write((events(reply) if is_streamed else json.dumps(reply)).encode())
