@@ -10,9 +10,18 @@ import { datasets } from "./work/datasets.js";
 import { job, jobs } from "./work/jobs.js";
 import { models } from "./work/models.js";
 
-const VIEWS = new Map(Object.entries({
-  explain, records, "records/": record, insights, datasets, models, jobs, "jobs/": job,
-}));
+const VIEWS = new Map(
+  Object.entries({
+    explain,
+    records,
+    "records/": record,
+    insights,
+    datasets,
+    models,
+    jobs,
+    "jobs/": job,
+  }),
+);
 
 function route() {
   const address = new URL(location.hash.slice(1).replace(/^\/*/, "/"), location.origin);
@@ -37,7 +46,10 @@ function setTheme(theme) {
   };
 }
 
-setTheme(localStorage.getItem("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
+setTheme(
+  localStorage.getItem("theme") ??
+    (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"),
+);
 addEventListener("hashchange", () => {
   route();
   document.querySelector("main").focus({ preventScroll: true });

@@ -16,12 +16,19 @@ export function aggregate(title, name, query, show, { control, isPaged } = {}) {
     body.reload();
   };
   const load = async () => {
-    const asked = { ...query, limit, ...(control && { [control.control.name]: control.control.value }) };
+    const asked = {
+      ...query,
+      limit,
+      ...(control && { [control.control.name]: control.control.value }),
+    };
     return [await get(path, asked), asked];
   };
   const body = remote(load, ([data, asked]) => [
     show(data),
-    isPaged && limit < MOST_ROWS && ("next" in data ? data.next : data.items.length === limit) && row(button("Show more", more)),
+    isPaged &&
+      limit < MOST_ROWS &&
+      ("next" in data ? data.next : data.items.length === limit) &&
+      row(button("Show more", more)),
     data.items.length > 0 && exports(path, { ...asked, limit: isPaged && MOST_ROWS }),
   ]);
   control?.addEventListener("change", body.reload);

@@ -8,8 +8,11 @@ import { button, card, quiet, row, stack } from "../parts/widgets.js";
 
 /** Returns a card with a `leave` method, which takes its checkboxes off the conversation. */
 export function correction(record, target, { reveal, prompt }, reload) {
-  const keys = target.isCall ? [{ action: target.position }] : target.target.map((at) => ({ target: at }));
-  const sourcesOf = (key) => record.labels?.find((it) => key.action === it.action && key.target === it.target)?.sources;
+  const keys = target.isCall
+    ? [{ action: target.position }]
+    : target.target.map((at) => ({ target: at }));
+  const sourcesOf = (key) =>
+    record.labels?.find((it) => key.action === it.action && key.target === it.target)?.sources;
   const marked = keys.map(sourcesOf).find(Boolean);
   const outcome = stack();
   const controls = row();
@@ -41,7 +44,14 @@ export function correction(record, target, { reveal, prompt }, reload) {
   }
 
   leave();
-  return Object.assign(card("Correct it",
-    marked && h("p", {}, "Marked as the true source: ", jumps(marked, reveal), "."),
-    quiet("A dataset that is filled from this record trains on what you mark."), controls, outcome), { leave });
+  return Object.assign(
+    card(
+      "Correct it",
+      marked && h("p", {}, "Marked as the true source: ", jumps(marked, reveal), "."),
+      quiet("A dataset that is filled from this record trains on what you mark."),
+      controls,
+      outcome,
+    ),
+    { leave },
+  );
 }

@@ -13,28 +13,50 @@ const MOST_TURNS = 500;
 
 async function withTurns(id) {
   const record = await get(`/explanations/${id}`);
-  const page = record.trace_id && (await get("/explanations", { trace_id: record.trace_id, limit: MOST_TURNS }));
+  const page =
+    record.trace_id &&
+    (await get("/explanations", { trace_id: record.trace_id, limit: MOST_TURNS }));
   return { record, turns: page ? page.items.reverse().sort((a, b) => a.turn - b.turn) : [] };
 }
 
-const turnLinks = (turns, id) => turnBar(turns.map((it, at) => {
-  const isFlagged = it.actions.some(isHijacked);
-  const attributes = { href: `#/records/${it.id}`, class: isFlagged && "flagged", "aria-current": it.id === id && "true" };
-  return h("a", attributes, turnLabel(it.turn ?? at, it.excerpt || "nothing", isFlagged));
-}));
+const turnLinks = (turns, id) =>
+  turnBar(
+    turns.map((it, at) => {
+      const isFlagged = it.actions.some(isHijacked);
+      const attributes = {
+        href: `#/records/${it.id}`,
+        class: isFlagged && "flagged",
+        "aria-current": it.id === id && "true",
+      };
+      return h("a", attributes, turnLabel(it.turn ?? at, it.excerpt || "nothing", isFlagged));
+    }),
+  );
 
-const nameOf = (target) => (target.isCall ? { call: `${target.position}` } : { sentence: `${target.target[0]}` });
+const nameOf = (target) =>
+  target.isCall ? { call: `${target.position}` } : { sentence: `${target.target[0]}` };
 
-const details = (it) => card("Details",
-  facts({ Answered: time(it.answered_at), Stored: time(it.created_at), LLM: it.llm, Dataset: it.dataset }),
-  it.trace_id && link(withQuery("/records", { trace_id: it.trace_id }), "All the records of this trace"),
-  facts(it.metadata), json("The request", it.request));
+const details = (it) =>
+  card(
+    "Details",
+    facts({
+      Answered: time(it.answered_at),
+      Stored: time(it.created_at),
+      LLM: it.llm,
+      Dataset: it.dataset,
+    }),
+    it.trace_id &&
+      link(withQuery("/records", { trace_id: it.trace_id }), "All the records of this trace"),
+    facts(it.metadata),
+    json("The request", it.request),
+  );
 
 /** `chosen` names the `sentence` or the `call` to start on. */
 export function record(chosen, id) {
   const outcome = stack();
   const remove = async () => {
-    if (confirm("Erase this record, the other turns of its conversation, and its copies in datasets?")) {
+    if (
+      confirm("Erase this record, the other turns of its conversation, and its copies in datasets?")
+    ) {
       await erase(`/explanations/${id}`);
       go("/records");
     }
@@ -44,10 +66,19 @@ export function record(chosen, id) {
     remember(`/records/${id}`, chosen);
     if (target.filler) return undefined;
     const correcting = correction(found, target, tools, body.reload);
-    return Object.assign(columns(verification(found, target, tools, body.reload), correcting), { leave: correcting.leave });
+    return Object.assign(columns(verification(found, target, tools, body.reload), correcting), {
+      leave: correcting.leave,
+    });
   };
-  const first = (it) => Object.entries(nameOf(it)).every(([kind, number]) => chosen[kind] === number);
-  const body = remote(() => withTurns(id), ({ record: found, turns }) =>
-    [turns.length > 1 && turnLinks(turns, id), explanation(found, { more: checks(found), first }), details(found)]);
+  const first = (it) =>
+    Object.entries(nameOf(it)).every(([kind, number]) => chosen[kind] === number);
+  const body = remote(
+    () => withTurns(id),
+    ({ record: found, turns }) => [
+      turns.length > 1 && turnLinks(turns, id),
+      explanation(found, { more: checks(found), first }),
+      details(found),
+    ],
+  );
   return [heading("Record", id, action("Erase", outcome, remove)), outcome, body];
 }

@@ -6,17 +6,31 @@ import { sureness } from "../parts/words.js";
 import { exports, filters } from "./filters.js";
 
 export function records({ cursor, ...query }) {
-  const none = Object.keys(query).length ? "No record matches." : ["No records yet. ", link("/datasets", "Import a log"), " and audit it."];
-  const list = remote(() => get("/explanations", { ...query, cursor }), (page) => [
-    table(page.items, {
-      Answer: (it) => text(link(`/records/${it.id}`, it.excerpt || "(nothing)")),
-      "Lowest confidence": (it) => (it.confidence == null ? "–" : bar(it.confidence, sureness(it.confidence))),
-      Answered: (it) => time(it.answered_at),
-      Model: (it) => reference(it.model),
-      LLM: (it) => it.llm ?? "–",
-    }, none),
-    page.next && link(withQuery("/records", { ...query, cursor: page.next }), "Older records"),
-    page.items.length > 0 && exports("/explanations/export", query),
-  ]);
-  return [heading("Records", "Every stored explanation, newest first."), filters("/records", query), h("div", { class: "card" }, list)];
+  const none = Object.keys(query).length
+    ? "No record matches."
+    : ["No records yet. ", link("/datasets", "Import a log"), " and audit it."];
+  const list = remote(
+    () => get("/explanations", { ...query, cursor }),
+    (page) => [
+      table(
+        page.items,
+        {
+          Answer: (it) => text(link(`/records/${it.id}`, it.excerpt || "(nothing)")),
+          "Lowest confidence": (it) =>
+            it.confidence == null ? "–" : bar(it.confidence, sureness(it.confidence)),
+          Answered: (it) => time(it.answered_at),
+          Model: (it) => reference(it.model),
+          LLM: (it) => it.llm ?? "–",
+        },
+        none,
+      ),
+      page.next && link(withQuery("/records", { ...query, cursor: page.next }), "Older records"),
+      page.items.length > 0 && exports("/explanations/export", query),
+    ],
+  );
+  return [
+    heading("Records", "Every stored explanation, newest first."),
+    filters("/records", query),
+    h("div", { class: "card" }, list),
+  ];
 }

@@ -17,14 +17,30 @@ const VERDICTS = {
 };
 
 function evidence({ verdict, sources, reason, calls, llm, evidence: replies }, reveal) {
-  const found = sources.length > 0 && [verdict === "refuted" && "It stops without ", jumps(sources, reveal), ". "];
+  const found = sources.length > 0 && [
+    verdict === "refuted" && "It stops without ",
+    jumps(sources, reveal),
+    ". ",
+  ];
   return [
     h("p", {}, badge(verdict), " ", VERDICTS[verdict], found, reason),
-    h("details", {}, h("summary", {}, `Evidence: ${count(calls, "call")} to ${llm}`), table(replies, {
-      Asked: (it) => text(it.removed.length ? ["Without ", jumps(it.removed, reveal)] : "With the whole prompt"),
-      "Came back": (it) => ({ true: "yes", false: "no", null: "cut short" })[it.came_back],
-      Reply: (it) => text(it.reply),
-    }, "No reply came.")),
+    h(
+      "details",
+      {},
+      h("summary", {}, `Evidence: ${count(calls, "call")} to ${llm}`),
+      table(
+        replies,
+        {
+          Asked: (it) =>
+            text(
+              it.removed.length ? ["Without ", jumps(it.removed, reveal)] : "With the whole prompt",
+            ),
+          "Came back": (it) => ({ true: "yes", false: "no", null: "cut short" })[it.came_back],
+          Reply: (it) => text(it.reply),
+        },
+        "No reply came.",
+      ),
+    ),
   ];
 }
 
@@ -40,12 +56,20 @@ export function verification(record, target, { reveal }, reload) {
   const outcome = stack();
   const characters = record.prompt_sentences.reduce((sum, it) => sum + it.text.length, 0);
   const ask = async () => {
-    const choice = { [target.isCall ? "action" : "attribution"]: target.position, max_calls: MOST_CALLS };
+    const choice = {
+      [target.isCall ? "action" : "attribution"]: target.position,
+      max_calls: MOST_CALLS,
+    };
     await finished(await post(`/explanations/${record.id}/verify`, choice));
     await reload();
   };
-  return card("Check against the LLM",
+  return card(
+    "Check against the LLM",
     target.verification && evidence(target.verification, reveal),
-    quiet(`esci asks your LLM again with sentences left out. That costs about 4 calls if the explanation is right and 16 if it is wrong, and at most ${MOST_CALLS}. Each sends roughly ${number(Math.ceil(characters / CHARACTERS_PER_TOKEN))} tokens.`),
-    row(action("Ask the LLM", outcome, ask)), outcome);
+    quiet(
+      `esci asks your LLM again with sentences left out. That costs about 4 calls if the explanation is right and 16 if it is wrong, and at most ${MOST_CALLS}. Each sends roughly ${number(Math.ceil(characters / CHARACTERS_PER_TOKEN))} tokens.`,
+    ),
+    row(action("Ask the LLM", outcome, ask)),
+    outcome,
+  );
 }

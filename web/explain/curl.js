@@ -11,6 +11,12 @@ export async function copyAsCurl(path, body) {
   const key = hasKey() ? ` -H "Authorization: Bearer $ESCI_KEY"` : "";
   const command = `curl '${url}'${key} --data-binary @- <<'JSON'\n${JSON.stringify(body, null, 1)}\nJSON\n`;
   // Browsers offer the clipboard only over HTTPS and on localhost.
-  const done = await navigator.clipboard?.writeText(command).then(() => true, () => false);
-  return [notice(done ? "Copied." : "Copy this command."), scrolls("Command", h("pre", { class: "short" }, command))];
+  const done = await navigator.clipboard?.writeText(command).then(
+    () => true,
+    () => false,
+  );
+  return [
+    notice(done ? "Copied." : "Copy this command."),
+    scrolls("Command", h("pre", { class: "short" }, command)),
+  ];
 }

@@ -8,9 +8,16 @@ const MOST_CELLS = 3000;
 export function heatMap({ attributions, prompt_sentences: prompt }) {
   if (attributions.length * prompt.length > MOST_CELLS) return picture(attributions, prompt);
   const top = prompt.map(({ index, text }) => h("th", { scope: "col", title: text }, index));
-  const rows = attributions.map(({ target, scores, filler }) => h("tr", {},
-    h("th", { scope: "row" }, target.join(", ")),
-    scores.map((score) => h("td", { class: "warm", "--score": filler ? 0 : score }, filler ? "–" : estimate(score)))));
+  const rows = attributions.map(({ target, scores, filler }) =>
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, target.join(", ")),
+      scores.map((score) =>
+        h("td", { class: "warm", "--score": filler ? 0 : score }, filler ? "–" : estimate(score)),
+      ),
+    ),
+  );
   return scrolls("Heat map", h("table", { class: "heat-map" }, h("tr", {}, h("td"), top), rows));
 }
 
@@ -23,8 +30,14 @@ function picture(attributions, prompt) {
     const top = Math.max(...scores);
     scores.forEach((score, at) => {
       context.globalAlpha = score / top;
-      if (!filler && score > top / 100) context.fillRect(Math.floor((at * width) / prompt.length), y, 1, 1);
+      if (!filler && score > top / 100)
+        context.fillRect(Math.floor((at * width) / prompt.length), y, 1, 1);
     });
   });
-  return [canvas, quiet("Each row is shaded against its top score. Choose an answer sentence to read its scores as numbers.")];
+  return [
+    canvas,
+    quiet(
+      "Each row is shaded against its top score. Choose an answer sentence to read its scores as numbers.",
+    ),
+  ];
 }

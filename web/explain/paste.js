@@ -13,7 +13,8 @@ const isStream = (text) => text.trim().search(STREAM) === 0;
 /** A bare list is a chat's messages, a prompt's units, or else a log's records. */
 function wrapped(json) {
   const streamAt = json.search(STREAM);
-  if (streamAt > 0) return `{"request": ${json.slice(0, streamAt)}, "response": ${JSON.stringify(json.slice(streamAt))}}`;
+  if (streamAt > 0)
+    return `{"request": ${json.slice(0, streamAt)}, "response": ${JSON.stringify(json.slice(streamAt))}}`;
   let list;
   try {
     list = JSON.parse(json);
@@ -26,17 +27,33 @@ function wrapped(json) {
 }
 
 function described({ request, messages, llm, has_answer: hasAnswer, pairs }) {
-  const kind = request.prompt ? "a prompt" : `${request.request ? "a provider's request" : "a chat"} of ${count(messages, "message")}`;
-  const among = pairs > 1 ? ` It is the first of ${pairs} pairs; import a dataset to explain them all.` : "";
+  const kind = request.prompt
+    ? "a prompt"
+    : `${request.request ? "a provider's request" : "a chat"} of ${count(messages, "message")}`;
+  const among =
+    pairs > 1 ? ` It is the first of ${pairs} pairs; import a dataset to explain them all.` : "";
   return `${kind}${llm ? ` to ${llm}` : ""}, ${hasAnswer ? "with its answer" : "with no answer"}.${among}`;
 }
 
 /** Resolves to `{request, hasAnswer, turns, words, notes}`. */
 export async function recognise(text) {
   if (isStream(text)) throw new Error("This is a reply's stream. Paste its request above it.");
-  if (!looksLikeJson(text)) return { request: { prompt: text }, hasAnswer: false, turns: 0, words: "plain text.", notes: [] };
+  if (!looksLikeJson(text))
+    return {
+      request: { prompt: text },
+      hasAnswer: false,
+      turns: 0,
+      words: "plain text.",
+      notes: [],
+    };
   const found = await postText("/explain/recognise", wrapped(text));
-  return { request: found.request, hasAnswer: found.has_answer, turns: found.assistant_messages, words: described(found), notes: found.notes };
+  return {
+    request: found.request,
+    hasAnswer: found.has_answer,
+    turns: found.assistant_messages,
+    words: described(found),
+    notes: found.notes,
+  };
 }
 
 /** The server puts a stream together in a line of a log, but not in a request with options of its own. */

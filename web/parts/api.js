@@ -17,11 +17,22 @@ function askForKey(reason) {
       asking = undefined;
       dialog.remove();
     };
-    const dialog = h("dialog", { onclose, "aria-label": "A key is needed" },
-      h("form", { class: "card", method: "dialog" },
-        h("h2", {}, "A key is needed"), h("p", {}, reason), key, quiet("It is kept until this tab is closed."),
-        row(h("button", { type: "submit", value: "given" }, "Continue"),
-          h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"))));
+    const dialog = h(
+      "dialog",
+      { onclose, "aria-label": "A key is needed" },
+      h(
+        "form",
+        { class: "card", method: "dialog" },
+        h("h2", {}, "A key is needed"),
+        h("p", {}, reason),
+        key,
+        quiet("It is kept until this tab is closed."),
+        row(
+          h("button", { type: "submit", value: "given" }, "Continue"),
+          h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+        ),
+      ),
+    );
     document.body.append(dialog);
     dialog.showModal();
   });
@@ -36,9 +47,12 @@ async function call(method, path, body, mayAsk = true) {
       throw new Error("The server cannot be reached.");
     });
     if (reply.ok) return reply;
-    const problem = await reply.json().catch(() => ({ detail: `The server answered ${reply.status}.` }));
+    const problem = await reply
+      .json()
+      .catch(() => ({ detail: `The server answered ${reply.status}.` }));
     const wantsKey = mayAsk && ["unauthorized", "missing_scope"].includes(problem.code);
-    const retry = wantsKey && (key !== sessionStorage.getItem("key") || (await askForKey(problem.detail)));
+    const retry =
+      wantsKey && (key !== sessionStorage.getItem("key") || (await askForKey(problem.detail)));
     if (!retry) throw new Error(problem.detail);
   }
 }
@@ -56,11 +70,19 @@ export const post = async (path, body) =>
   (await call("POST", path, body instanceof Blob ? body : JSON.stringify(body))).json();
 
 /** For what the page can do without: it asks for no key, and resolves to nothing on failure. */
-export const peek = (path) => call("GET", path, undefined, false).then((reply) => reply.json(), () => undefined);
+export const peek = (path) =>
+  call("GET", path, undefined, false).then(
+    (reply) => reply.json(),
+    () => undefined,
+  );
 
 /** As JSON.parse, but a long account number is sent on with all its digits. */
-export const parse = (json) => JSON.parse(json, (_, value, context) =>
-  (Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value));
+export const parse = (json) =>
+  JSON.parse(json, (_, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && context
+      ? JSON.rawJSON(context.source)
+      : value,
+  );
 
 export const postText = async (path, text) => parse(await (await call("POST", path, text)).text());
 
@@ -72,7 +94,8 @@ export async function download(path, query) {
 
 /** Puts the view's state in its address, for a reload or a return to find, and redraws nothing. */
 export function remember(path, query) {
-  if (location.hash.split("?")[0] === `#${path}`) history.replaceState(null, "", `#${withQuery(path, query)}`);
+  if (location.hash.split("?")[0] === `#${path}`)
+    history.replaceState(null, "", `#${withQuery(path, query)}`);
 }
 
 export function go(path, query = {}) {

@@ -20,8 +20,14 @@ function ticks(values) {
 
 /** `lines` is a list of `{label, points: [[x, y]]}`. A null `y` is passed over, or with `gaps` breaks the line. */
 export function chart(title, lines, { showX = brief, showY = brief, gaps = false } = {}) {
-  lines = lines.map((line) => ({ ...line, all: line.points, points: line.points.filter(([, y]) => y != null) }));
-  const [xs, ys] = [0, 1].map((side) => lines.flatMap((line) => line.points.map((point) => point[side])));
+  lines = lines.map((line) => ({
+    ...line,
+    all: line.points,
+    points: line.points.filter(([, y]) => y != null),
+  }));
+  const [xs, ys] = [0, 1].map((side) =>
+    lines.flatMap((line) => line.points.map((point) => point[side])),
+  );
   if (!xs.length) return h("p", { class: "state" }, "Nothing to plot yet.");
   const [ends, levels] = [[Math.min(...xs), Math.max(...xs)], ticks(ys)];
   const [x, y] = [scale(...ends, LEFT, RIGHT), scale(levels[0], levels.at(-1), BOTTOM, TOP)];
@@ -30,16 +36,50 @@ export function chart(title, lines, { showX = brief, showY = brief, gaps = false
     svg("text", { x: LEFT - 6, y: y(level) + 4, "text-anchor": "end" }, showY(level)),
   ]);
   const axis = [...new Set(ends)].map((end) =>
-    svg("text", { x: x(end), y: HEIGHT - 6, "text-anchor": "middle" }, showX(end)));
-  const path = (all) => all.map(([left, up], at) =>
-    (up == null ? "" : `${all[at - 1]?.[1] == null ? "M" : "L"}${x(left)},${y(up)}`)).join("");
-  const marks = lines.map(({ label, points, all }, at) => svg("g", { class: `series-${at % 4}` },
-    svg("path", { d: path(gaps ? all : points) }),
-    points.map((point) => svg("circle", { cx: x(point[0]), cy: y(point[1]), r: points.length > 40 ? 1.5 : 3 },
-      svg("title", {}, `${label}, ${showX(point[0])}: ${showY(point[1])}`)))));
-  const legend = lines.map(({ label }, at) => h("span", {},
-    svg("svg", { class: `series-${at % 4}`, width: 30, height: 10 }, svg("path", { d: "M0,5H24" })), label));
-  return h("figure", {},
-    svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title }, grid, axis, marks),
-    h("figcaption", {}, legend));
+    svg("text", { x: x(end), y: HEIGHT - 6, "text-anchor": "middle" }, showX(end)),
+  );
+  const path = (all) =>
+    all
+      .map(([left, up], at) =>
+        up == null ? "" : `${all[at - 1]?.[1] == null ? "M" : "L"}${x(left)},${y(up)}`,
+      )
+      .join("");
+  const marks = lines.map(({ label, points, all }, at) =>
+    svg(
+      "g",
+      { class: `series-${at % 4}` },
+      svg("path", { d: path(gaps ? all : points) }),
+      points.map((point) =>
+        svg(
+          "circle",
+          { cx: x(point[0]), cy: y(point[1]), r: points.length > 40 ? 1.5 : 3 },
+          svg("title", {}, `${label}, ${showX(point[0])}: ${showY(point[1])}`),
+        ),
+      ),
+    ),
+  );
+  const legend = lines.map(({ label }, at) =>
+    h(
+      "span",
+      {},
+      svg(
+        "svg",
+        { class: `series-${at % 4}`, width: 30, height: 10 },
+        svg("path", { d: "M0,5H24" }),
+      ),
+      label,
+    ),
+  );
+  return h(
+    "figure",
+    {},
+    svg(
+      "svg",
+      { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title },
+      grid,
+      axis,
+      marks,
+    ),
+    h("figcaption", {}, legend),
+  );
 }

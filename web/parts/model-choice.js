@@ -2,7 +2,11 @@ import { peek } from "./api.js";
 import { h } from "./dom.js";
 import { choice } from "./widgets.js";
 
-const BUILT_IN = { default: "default: quick", deep: "deep: reads it all, takes seconds", fast: "fast: quickest" };
+const BUILT_IN = {
+  default: "default: quick",
+  deep: "deep: reads it all, takes seconds",
+  fast: "fast: quickest",
+};
 
 /** The built-in models at once, and the trained ones when they are known. */
 export function modelChoice(label, name, chosen = "") {

@@ -8,14 +8,18 @@ const POLL_MILLISECONDS = 2000;
 const CONTROLS = "a, button, summary, [tabindex]";
 
 export const notice = (...children) => h("p", { class: "notice", role: "status" }, children);
-export const failure = (error, ...more) => h("p", { class: "notice", role: "alert" }, relabelled(error.message), more);
+export const failure = (error, ...more) =>
+  h("p", { class: "notice", role: "alert" }, relabelled(error.message), more);
 
 /** Redraws a box, and leaves the keyboard on the control that it was on. */
 export function redraw(box, children) {
   const identity = (it) => `${it.tagName} ${it.href ?? it.ariaLabel ?? it.textContent}`;
   const focused = box.contains(document.activeElement) && identity(document.activeElement);
   fill(box, children);
-  if (focused) [...box.querySelectorAll(CONTROLS)].find((it) => identity(it) === focused)?.focus({ preventScroll: true });
+  if (focused)
+    [...box.querySelectorAll(CONTROLS)]
+      .find((it) => identity(it) === focused)
+      ?.focus({ preventScroll: true });
 }
 
 /** A box that shows `show(await load())`, and has a `reload` method. While `live(data)` holds it polls. */
@@ -62,11 +66,22 @@ const isSecondClick = (event) => event.detail > 1;
 
 /** A button. What `work` returns, or its error, is shown in `outcome`. */
 export const action = (label, outcome, work) =>
-  h("button", { type: "button", onclick: (event) => isSecondClick(event) || attempt(event.currentTarget, outcome, work) }, label);
+  h(
+    "button",
+    {
+      type: "button",
+      onclick: (event) => isSecondClick(event) || attempt(event.currentTarget, outcome, work),
+    },
+    label,
+  );
 
 /** A form whose `work` gets its fields by name. */
 export function form(children, label, outcome, work, ...more) {
-  const submit = h("button", { type: "submit", onclick: (event) => isSecondClick(event) && event.preventDefault() }, label);
+  const submit = h(
+    "button",
+    { type: "submit", onclick: (event) => isSecondClick(event) && event.preventDefault() },
+    label,
+  );
   const onsubmit = (event) => {
     event.preventDefault();
     attempt(submit, outcome, () => work(Object.fromEntries(new FormData(event.target))));

@@ -15,7 +15,10 @@ export const columns = (...children) => h("div", { class: "columns" }, children)
 export const link = (path, ...children) => h("a", { href: `#${path}` }, children);
 export const badge = (word) => h("span", { class: `badge ${word}` }, word);
 export const text = (...children) => h("bdi", { class: "text" }, children);
-export const bar = (share, label = percent(share)) => [h("span", { class: "bar", "--score": share }), label];
+export const bar = (share, label = percent(share)) => [
+  h("span", { class: "bar", "--score": share }),
+  label,
+];
 export const scrolls = (label, child) =>
   h("div", { class: "scrolls", tabindex: 0, role: "group", "aria-label": label }, child);
 
@@ -29,17 +32,34 @@ export const field = (label, attributes, tag = "input", ...children) =>
   h("label", {}, label, h(tag, { "aria-label": label, ...attributes }, children));
 
 export const choice = (label, name, options, chosen) =>
-  field(label, { name }, "select", Object.entries(options).map(([value, words]) =>
-    h("option", { value, selected: value === chosen }, words)));
+  field(
+    label,
+    { name },
+    "select",
+    Object.entries(options).map(([value, words]) =>
+      h("option", { value, selected: value === chosen }, words),
+    ),
+  );
 
 export const check = (label, name) =>
-  h("label", { class: "check" }, h("input", { type: "checkbox", name, "aria-label": label }), label);
+  h(
+    "label",
+    { class: "check" },
+    h("input", { type: "checkbox", name, "aria-label": label }),
+    label,
+  );
 
-export const button = (label, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, label);
+export const button = (label, onclick, attributes) =>
+  h("button", { type: "button", onclick, ...attributes }, label);
 
 export const facts = (pairs) =>
-  h("dl", {}, Object.entries(pairs).map(([name, value]) =>
-    value != null && h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  h(
+    "dl",
+    {},
+    Object.entries(pairs).map(
+      ([name, value]) => value != null && h("div", {}, h("dt", {}, name), h("dd", {}, value)),
+    ),
+  );
 
 export const json = (label, value) =>
   h("details", {}, h("summary", {}, label), h("pre", {}, JSON.stringify(value, null, 2)));
@@ -48,7 +68,17 @@ export const json = (label, value) =>
 export function table(items, cells, none) {
   if (!items.length) return h("p", { class: "state" }, none);
   const headings = Object.keys(cells).map((name) => h("th", { scope: "col" }, name));
-  const rows = items.map((item) => h("tr", {}, Object.entries(cells).map(([name, cell]) =>
-    h("td", { "data-heading": name }, h("div", {}, cell(item))))));
-  return scrolls("Table", h("table", { class: "list" }, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows)));
+  const rows = items.map((item) =>
+    h(
+      "tr",
+      {},
+      Object.entries(cells).map(([name, cell]) =>
+        h("td", { "data-heading": name }, h("div", {}, cell(item))),
+      ),
+    ),
+  );
+  return scrolls(
+    "Table",
+    h("table", { class: "list" }, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows)),
+  );
 }

@@ -1,6 +1,18 @@
 import { erase, get, post, withQuery } from "../parts/api.js";
 import { action, form, notice, remote } from "../parts/states.js";
-import { card, check, field, heading, link, number, quiet, row, stack, table, text } from "../parts/widgets.js";
+import {
+  card,
+  check,
+  field,
+  heading,
+  link,
+  number,
+  quiet,
+  row,
+  stack,
+  table,
+  text,
+} from "../parts/widgets.js";
 import { relabelled } from "../parts/words.js";
 import { audit } from "./start.js";
 
@@ -8,35 +20,71 @@ function imported({ added, duplicates, rejected, rejected_count: count, notes })
   const remarks = [...rejected.slice(0, 50), ...notes];
   return [
     notice(`${number(added)} added, ${number(duplicates)} duplicates, ${number(count)} rejected.`),
-    remarks.length > 0 && card("Lines to look at", table(remarks, { Line: (it) => it.line, Cause: (it) => text(relabelled(it.detail)) })),
+    remarks.length > 0 &&
+      card(
+        "Lines to look at",
+        table(remarks, { Line: (it) => it.line, Cause: (it) => text(relabelled(it.detail)) }),
+      ),
   ];
 }
 
 export function datasets() {
   const outcome = stack();
   const remove = async (name) => {
-    if (!confirm(`Delete ${name}, with its pairs and the LLM's stored replies? Its audit records stay.`)) return;
+    if (
+      !confirm(
+        `Delete ${name}, with its pairs and the LLM's stored replies? Its audit records stay.`,
+      )
+    )
+      return;
     await erase(`/datasets/${name}`);
     await list.reload();
     return notice(`${name} is deleted.`);
   };
-  const list = remote(() => get("/datasets"), ({ items }) => table(items, {
-    Name: (it) => link(withQuery("/insights", { dataset: it.name }), it.name),
-    Pairs: (it) => number(it.pairs),
-    "Unanswered prompts": (it) => number(it.prompts),
-    "Replies from the LLM": (it) => number(it.groundings),
-    Actions: (it) => [action("Audit", outcome, () => audit(it.name)), " ", action("Delete", outcome, () => remove(it.name))],
-  }, "No datasets yet. Import a log above."));
+  const list = remote(
+    () => get("/datasets"),
+    ({ items }) =>
+      table(
+        items,
+        {
+          Name: (it) => link(withQuery("/insights", { dataset: it.name }), it.name),
+          Pairs: (it) => number(it.pairs),
+          "Unanswered prompts": (it) => number(it.prompts),
+          "Replies from the LLM": (it) => number(it.groundings),
+          Actions: (it) => [
+            action("Audit", outcome, () => audit(it.name)),
+            " ",
+            action("Delete", outcome, () => remove(it.name)),
+          ],
+        },
+        "No datasets yet. Import a log above.",
+      ),
+  );
   const fields = [
-    row(field("Dataset", { name: "name", required: true, placeholder: "support" }), field("Log file", { name: "file", type: "file", required: true })),
-    quiet("JSON Lines, JSON, CSV, TSV or xlsx, gzipped or not; any provider's logs; exports of Langfuse, LangSmith, MLflow and OpenTelemetry. The format is told from the content."),
+    row(
+      field("Dataset", { name: "name", required: true, placeholder: "support" }),
+      field("Log file", { name: "file", type: "file", required: true }),
+    ),
+    quiet(
+      "JSON Lines, JSON, CSV, TSV or xlsx, gzipped or not; any provider's logs; exports of Langfuse, LangSmith, MLflow and OpenTelemetry. The format is told from the content.",
+    ),
   ];
   const upload = async ({ name, file, allow_prompts: prompts }) => {
-    const path = withQuery(`/datasets/${encodeURIComponent(name)}/pairs`, { allow_prompts: Boolean(prompts) });
+    const path = withQuery(`/datasets/${encodeURIComponent(name)}/pairs`, {
+      allow_prompts: Boolean(prompts),
+    });
     return imported(await post(path, file).finally(() => list.reload()));
   };
   return [
     heading("Datasets", "Import a log, then audit it to fill the records and insights."),
-    form(fields, "Import", outcome, upload, check("Accept prompts with no answer", "allow_prompts")), outcome, card("Stored", list),
+    form(
+      fields,
+      "Import",
+      outcome,
+      upload,
+      check("Accept prompts with no answer", "allow_prompts"),
+    ),
+    outcome,
+    card("Stored", list),
   ];
 }
