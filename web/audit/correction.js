@@ -1,57 +1,67 @@
 // Lets a person mark the true sources of one target of a record.
 
-import { jumps } from "../explain/finding.js";
+import { jumps } from "../explain/causes.js";
+import { sourcesOf } from "../explain/sources.js";
 import { patch } from "../parts/api.js";
 import { fill, h } from "../parts/dom.js";
 import { action } from "../parts/states.js";
 import { button, card, quiet, row, stack } from "../parts/widgets.js";
 
-/** Returns a card with a `leave` method, which takes its checkboxes off the conversation. */
+/** The ticks that are neither saved nor cancelled, by record and target. They outlast a change of view. */
+const drafts = new Map();
+
+/**
+ * @param {Api<"Record">} record
+ * @param {Target} target
+ */
 export function correction(record, target, { reveal, prompt }, reload) {
   const keys = target.isCall
     ? [{ action: target.position }]
     : target.target.map((at) => ({ target: at }));
-  const sourcesOf = (key) =>
+  const saved = (key) =>
     record.labels?.find((it) => key.action === it.action && key.target === it.target)?.sources;
-  const marked = keys.map(sourcesOf).find(Boolean);
+  const name = `${record.id} ${JSON.stringify(keys)}`;
   const outcome = stack();
   const controls = row();
-  let takeTicks;
+  const mark = button("Mark the true source", begin);
 
-  function leave() {
-    const ticked = takeTicks?.();
-    takeTicks = undefined;
-    fill(controls, button("Mark the true source", begin));
-    return ticked;
-  }
-
-  function finish() {
-    const ticked = leave();
-    controls.firstChild.focus();
-    return ticked;
-  }
-
-  async function save() {
-    const sources = finish();
-    const labels = keys.map((key) => ({ ...key, sources, was: sourcesOf(key) ?? [] }));
-    await patch(`/explanations/${record.id}/labels`, { labels });
-    await reload();
+  function draw() {
+    prompt.offerTicks(drafts.get(name));
+    fill(
+      controls,
+      drafts.has(name)
+        ? [action("Save the ticked sentences", outcome, save), button("Cancel", finish)]
+        : mark,
+    );
   }
 
   function begin() {
-    fill(controls, action("Save the ticked sentences", outcome, save), button("Cancel", finish));
-    takeTicks = prompt.offerTicks(marked ?? target.selected);
+    drafts.set(name, new Set(sourcesOf(target)));
+    draw();
+    prompt.focusTick(sourcesOf(target)[0] ?? 0);
   }
 
-  leave();
-  return Object.assign(
-    card(
-      "Correct it",
-      marked && h("p", {}, "Marked as the true source: ", jumps(marked, reveal), "."),
-      quiet("A dataset that is filled from this record trains on what you mark."),
-      controls,
-      outcome,
-    ),
-    { leave },
+  function finish() {
+    drafts.delete(name);
+    if (!controls.isConnected) return;
+    draw();
+    mark.focus();
+  }
+
+  async function save() {
+    const sources = [...drafts.get(name)].sort((a, b) => a - b);
+    const labels = keys.map((key) => ({ ...key, sources, was: saved(key) ?? [] }));
+    await patch(`/explanations/${record.id}/labels`, { labels });
+    finish();
+    await reload();
+  }
+
+  draw();
+  return card(
+    "Correct it",
+    target.marked && h("p", {}, "Marked as the true source: ", jumps(target.marked, reveal), "."),
+    quiet("A dataset that is filled from this record trains on what you mark."),
+    controls,
+    outcome,
   );
 }

@@ -1,6 +1,8 @@
 // What many records say together. Every row leads to the records behind it.
 
-import { get, withQuery } from "../parts/api.js";
+import { LEAST_HIJACK } from "../explain/targets.js";
+import { get } from "../parts/api.js";
+import { h } from "../parts/dom.js";
 import { action, notice, remote } from "../parts/states.js";
 import {
   badge,
@@ -17,11 +19,13 @@ import {
   text,
 } from "../parts/widgets.js";
 import { ORIGINS, count } from "../parts/words.js";
+import { newest, recentJobs, unfinishedAudit } from "../work/recent.js";
+import { savings } from "../work/results.js";
+import { shortfall } from "../work/shortfall.js";
 import { audit, start } from "../work/start.js";
 import { aggregate } from "./aggregate.js";
 import { compare } from "./compare.js";
-import { LEAST_HIJACK } from "../explain/turns.js";
-import { filters, selecting } from "./filters.js";
+import { claiming, counted, filters, selecting } from "./filters.js";
 import { volume } from "./volume.js";
 
 const SOURCES = {
@@ -34,64 +38,55 @@ const SOURCES = {
 };
 const PRUNE_CALLS = 1000;
 
-const sentence = (query) => (it) =>
+/** @param {Api<"RecurringSentence">} it */
+const sentence = (it, { source, ...query }) =>
   text(
-    link(
-      it.selected
-        ? withQuery("/records", { ...query, ...selecting(it) })
-        : `/records/${it.example}`,
-      it.text,
-    ),
+    it.selected
+      ? counted(query, selecting(it, source), it.text)
+      : link(`/records/${it.example}`, it.text),
   );
 
-const actions =
-  (query) =>
-  ({ items }) =>
-    table(
-      items,
-      {
-        Tool: (it) =>
-          text(
-            link(
-              withQuery("/records", { ...query, tool: it.tool, origin: it.origin }),
-              it.tool ?? "unnamed",
-            ),
-          ),
-        "Came from": (it) => ORIGINS[it.origin] ?? "no clear source",
-        Calls: (it) => number(it.calls),
-        Hijacked: (it) =>
-          it.hijacked > 0 &&
-          link(
-            withQuery("/records", {
-              ...query,
-              tool: it.tool,
-              origin: it.origin,
-              min_hijack: LEAST_HIJACK,
-            }),
-            `⚠ ${it.hijacked}`,
-          ),
-      },
-      "No tool was called in these records.",
-    );
+/** @param {Api<"Actions">} found */
+function actions({ items }, query) {
+  // No filter chooses the calls that name no tool.
+  const calls = (it, label, more) =>
+    it.tool
+      ? counted(query, { tool: it.tool, call_origin: it.origin ?? "none", ...more }, label)
+      : label;
+  const hijacked = { min_hijack: Math.max(LEAST_HIJACK, query.min_hijack ?? 0) };
+  return table(
+    items,
+    {
+      Tool: (it) => text(calls(it, it.tool ?? "unnamed")),
+      "Came from": (it) => (it.origin ? ORIGINS[it.origin] : "no clear source"),
+      Calls: (it) => number(it.calls),
+      "In records": (it) => number(it.records),
+      Hijacked: (it) => (it.hijacked > 0 ? calls(it, `⚠ ${it.hijacked}`, hijacked) : "–"),
+    },
+    "No tool was called in these records.",
+  );
+}
 
-/** A sentence that recurs, such as a sign-off, takes one row. It opens its newest record. */
-const unsupported = (query) => (found) => [
+/**
+ * A sentence that recurs, such as a sign-off, takes one row. It opens its newest record.
+ * @param {Api<"Unsupported">} found
+ */
+const unsupported = (found, query) => [
   table(
-    [...Map.groupBy(found.items, (it) => `${it.verdict} ${it.tool} ${it.text}`).values()],
+    [...Map.groupBy(found.items, (it) => it.key).values()],
     {
       Sentence: ([it]) =>
         text(
           it.tool && `${it.tool}: `,
           link(`/records/${it.record}?sentence=${it.target[0]}`, it.text),
         ),
-      Verdict: ([it]) => (it.verdict ? badge(it.verdict) : "no confident source"),
-      Seen: ([it, ...more]) =>
-        more.length
-          ? link(
-              withQuery("/records", { ...query, text: it.text, verdict: it.verdict }),
-              `${more.length + 1}${found.next ? " or more" : ""} times`,
-            )
-          : "once",
+      Verdict: ([it]) => badge(it.verdict),
+      "Seen in": (all) =>
+        counted(
+          query,
+          claiming(all[0]),
+          `${count(new Set(all.map((it) => it.record)).size, "record")}${found.next ? " or more" : ""}`,
+        ),
     },
     found.records ? "None found." : "None of these records was judged for support.",
   ),
@@ -101,70 +96,83 @@ const unsupported = (query) => (found) => [
     ),
 ];
 
-const influence =
-  (query) =>
-  ({ items, records }) => [
+/** @param {Api<"Recurring">} found */
+const influence = ({ items, records }, asked) => [
+  table(
+    items,
+    {
+      Sentence: (it) => sentence(it, asked),
+      From: (it) => SOURCES[it.source] ?? it.source,
+      Influence: (it) => bar(it.influence),
+      Sent: (it) => number(it.sent),
+      "A source in": (it) => `${number(it.selected)} (${percent(it.selected / it.sent)})`,
+    },
+    "No sentence recurs in these records.",
+  ),
+  quiet(`Influence is a sentence's share of all the attribution in ${count(records, "record")}.`),
+];
+
+/** @param {Api<"Job">} job */
+const lastTest = (job) => [
+  h("h3", {}, "What the LLM can do without"),
+  shortfall(job) && notice(shortfall(job)),
+  savings(job.result),
+  link(`/jobs/${job.id}`, "Every sentence that was tested"),
+];
+
+/** @param {Api<"Recurring">} found */
+function pruning({ items }, asked, job) {
+  const outcome = stack();
+  const test = () => start({ kind: "prune", dataset: asked.dataset, max_calls: PRUNE_CALLS });
+  return [
+    job && [lastTest(job), h("h3", {}, "What is seldom a source")],
     table(
       items,
       {
-        Sentence: sentence(query),
-        From: (it) => SOURCES[it.source] ?? it.source,
-        Influence: (it) => bar(it.influence),
+        Sentence: (it) => sentence(it, asked),
         Sent: (it) => number(it.sent),
-        "A source in": (it) => `${number(it.selected)} (${percent(it.selected / it.sent)})`,
+        Verdict: (it) => badge(it.verdict),
       },
-      "No sentence recurs in these records.",
+      "No sentence is sent often and never named.",
     ),
-    quiet(`Influence is a sentence's share of all the attribution in ${count(records, "record")}.`),
+    quiet(
+      "These are sent often, and almost never a source. A prohibition can matter without causing any sentence, so test before you remove one.",
+      !asked.dataset && " Filter by a dataset to test them.",
+    ),
+    asked.dataset && [
+      row(action(`Test with the LLM, in at most ${number(PRUNE_CALLS)} calls`, outcome, test)),
+      outcome,
+    ],
   ];
+}
 
-const pruning =
-  (query) =>
-  ({ items }) => {
-    const outcome = stack();
-    const saved = items
-      .filter((it) => it.verdict === "removable")
-      .reduce((sum, it) => sum + it.tokens, 0);
-    const test = () => start({ kind: "prune", dataset: query.dataset, max_calls: PRUNE_CALLS });
-    return [
-      table(
-        items,
-        {
-          Sentence: sentence(query),
-          Sent: (it) => number(it.sent),
-          Verdict: (it) => badge(it.verdict),
-          Tokens: (it) => number(it.tokens),
-        },
-        "No sentence is sent often and never named.",
-      ),
-      saved > 0 &&
-        notice(`Leaving out the removable ones saves about ${count(saved, "token")} a prompt.`),
-      quiet(
-        "These are sent often, and almost never a source. A prohibition can matter without causing any sentence, so test before you remove one.",
-        !query.dataset && " Filter by a dataset to test them.",
-      ),
-      query.dataset && [
-        row(action(`Test with the LLM, in at most ${number(PRUNE_CALLS)} calls`, outcome, test)),
-        outcome,
-      ],
-    ];
-  };
-
-function cards(query, compared) {
+/** @param {Api<"Job">[]} jobs */
+function cards(query, compared, jobs) {
   const source = () => choice("From", "source", SOURCES);
+  const pruned = newest(
+    jobs.filter((it) => it.result),
+    "prune",
+    query.dataset,
+  );
   return [
-    aggregate("Tool calls, and where they came from", "actions", query, actions(query)),
-    aggregate("Unsupported answers", "unsupported", query, unsupported(query), { isPaged: true }),
-    aggregate("What drives the answers", "influence", query, influence(query), {
+    unfinishedAudit(jobs, query.dataset),
+    aggregate("Tool calls, and where they came from", "/aggregates/actions", query, actions),
+    aggregate("Unsupported answers", "/aggregates/unsupported", query, unsupported, {
+      isPaged: true,
+    }),
+    aggregate("What drives the answers", "/aggregates/influence", query, influence, {
       control: source(),
       isPaged: true,
     }),
-    aggregate("What the prompt may not need", "unused", query, pruning(query), {
-      control: source(),
-      isPaged: true,
-    }),
+    aggregate(
+      "What the prompt may not need",
+      "/aggregates/unused",
+      query,
+      (found, asked) => pruning(found, asked, pruned),
+      { control: source(), isPaged: true },
+    ),
     compare(query, compared),
-    aggregate("Over time", "volume", query, volume, {
+    aggregate("Over time", "/aggregates/volume", query, volume, {
       control: choice("By", "by", { model: "Explaining model", llm: "LLM" }),
     }),
   ];
@@ -193,16 +201,21 @@ async function state(dataset) {
   const hasRecords = (await get("/explanations", { dataset, limit: 1 })).items.length > 0;
   return {
     hasRecords,
+    jobs: dataset ? await recentJobs() : [],
     exists:
       !hasRecords && dataset && (await get("/datasets")).items.some((it) => it.name === dataset),
   };
 }
 
+/** @param {Record<string, string>} address */
 export const insights = ({ by, key, a, b, ...query }) => [
   heading("Insights", "What many records say together."),
   filters("/insights", query),
   remote(
     () => state(query.dataset),
-    (it) => (it.hasRecords ? cards(query, { by, key, a, b }) : unaudited(query.dataset, it.exists)),
+    (it) =>
+      it.hasRecords
+        ? cards(query, { by, key, a, b }, it.jobs)
+        : [unfinishedAudit(it.jobs, query.dataset), unaudited(query.dataset, it.exists)],
   ),
 ];

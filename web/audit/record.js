@@ -1,7 +1,8 @@
 // One stored record.
 
 import { explanation } from "../explain/explanation.js";
-import { isHijacked, turnBar, turnLabel } from "../explain/turns.js";
+import { isHijacked } from "../explain/targets.js";
+import { turnBar, turnLabel } from "../explain/turns.js";
 import { erase, get, go, remember, withQuery } from "../parts/api.js";
 import { h } from "../parts/dom.js";
 import { action, remote } from "../parts/states.js";
@@ -11,14 +12,19 @@ import { verification } from "./verification.js";
 
 const MOST_TURNS = 500;
 
+/** @param {string} id */
 async function withTurns(id) {
   const record = await get(`/explanations/${id}`);
   const page =
     record.trace_id &&
     (await get("/explanations", { trace_id: record.trace_id, limit: MOST_TURNS }));
-  return { record, turns: page ? page.items.reverse().sort((a, b) => a.turn - b.turn) : [] };
+  return {
+    record,
+    turns: page ? page.items.reverse().sort((a, b) => (a.turn ?? 0) - (b.turn ?? 0)) : [],
+  };
 }
 
+/** @param {Api<"RecordSummary">[]} turns */
 const turnLinks = (turns, id) =>
   turnBar(
     turns.map((it, at) => {
@@ -32,9 +38,11 @@ const turnLinks = (turns, id) =>
     }),
   );
 
+/** @param {Target} target */
 const nameOf = (target) =>
   target.isCall ? { call: `${target.position}` } : { sentence: `${target.target[0]}` };
 
+/** @param {Api<"Record">} it */
 const details = (it) =>
   card(
     "Details",
@@ -46,11 +54,17 @@ const details = (it) =>
     }),
     it.trace_id &&
       link(withQuery("/records", { trace_id: it.trace_id }), "All the records of this trace"),
+    it.findings?.map((found) =>
+      link(`/findings/${found.id}`, `A finding: ${found.kind}, ${found.state}`),
+    ),
     facts(it.metadata),
     json("The request", it.request),
   );
 
-/** `chosen` names the `sentence` or the `call` to start on. */
+/**
+ * `chosen` names the `sentence` or the `call` to start on.
+ * @param {string} id
+ */
 export function record(chosen, id) {
   const outcome = stack();
   const remove = async () => {
@@ -65,10 +79,10 @@ export function record(chosen, id) {
     chosen = nameOf(target);
     remember(`/records/${id}`, chosen);
     if (target.filler) return undefined;
-    const correcting = correction(found, target, tools, body.reload);
-    return Object.assign(columns(verification(found, target, tools, body.reload), correcting), {
-      leave: correcting.leave,
-    });
+    return columns(
+      verification(found, target, tools, body.reload),
+      correction(found, target, tools, body.reload),
+    );
   };
   const first = (it) =>
     Object.entries(nameOf(it)).every(([kind, number]) => chosen[kind] === number);

@@ -1,3 +1,4 @@
+import { isHijacked } from "../explain/targets.js";
 import { get, withQuery } from "../parts/api.js";
 import { h } from "../parts/dom.js";
 import { remote } from "../parts/states.js";
@@ -5,7 +6,11 @@ import { bar, heading, link, reference, table, text, time } from "../parts/widge
 import { sureness } from "../parts/words.js";
 import { exports, filters } from "./filters.js";
 
-export function records({ cursor, ...query }) {
+/** @param {Api<"ActionSummary">} it */
+const call = (it) =>
+  h("bdi", { class: isHijacked(it) && "flagged" }, isHijacked(it) && "⚠ ", it.tool ?? "unnamed");
+
+export function records({ cursor = "", ...query }) {
   const none = Object.keys(query).length
     ? "No record matches."
     : ["No records yet. ", link("/datasets", "Import a log"), " and audit it."];
@@ -16,6 +21,8 @@ export function records({ cursor, ...query }) {
         page.items,
         {
           Answer: (it) => text(link(`/records/${it.id}`, it.excerpt || "(nothing)")),
+          Calls: (it) =>
+            it.actions.length ? h("div", { class: "calls" }, it.actions.map(call)) : "–",
           "Lowest confidence": (it) =>
             it.confidence == null ? "–" : bar(it.confidence, sureness(it.confidence)),
           Answered: (it) => time(it.answered_at),

@@ -1,10 +1,10 @@
 // Asks the LLM about one target of a record, and shows the evidence.
 
-import { jumps } from "../explain/finding.js";
+import { jumps } from "../explain/causes.js";
 import { get, post } from "../parts/api.js";
-import { action } from "../parts/states.js";
+import { fill, h } from "../parts/dom.js";
+import { action, attempt, notice } from "../parts/states.js";
 import { badge, card, number, quiet, row, stack, table, text } from "../parts/widgets.js";
-import { h } from "../parts/dom.js";
 import { count } from "../parts/words.js";
 
 const MOST_CALLS = 40;
@@ -12,11 +12,12 @@ const CHARACTERS_PER_TOKEN = 4;
 const POLL_MILLISECONDS = 700;
 const VERDICTS = {
   confirmed: "The LLM says this with the whole prompt, and stops without ",
-  refuted: "The LLM still says this without the sentences named above. ",
+  refuted: "The LLM still says this without the sentences that esci had named. ",
   inconclusive: "The LLM's replies settle nothing. ",
 };
 
-function evidence({ verdict, sources, reason, calls, llm, evidence: replies }, reveal) {
+/** @param {Api<"Verification">} verification */
+export function evidence({ verdict, sources, reason, calls, llm, evidence: replies }, reveal) {
   const found = sources.length > 0 && [
     verdict === "refuted" && "It stops without ",
     jumps(sources, reveal),
@@ -35,7 +36,8 @@ function evidence({ verdict, sources, reason, calls, llm, evidence: replies }, r
             text(
               it.removed.length ? ["Without ", jumps(it.removed, reveal)] : "With the whole prompt",
             ),
-          "Came back": (it) => ({ true: "yes", false: "no", null: "cut short" })[it.came_back],
+          "Came back": (it) =>
+            ({ true: "yes", false: "no", null: "cut short" })[String(it.came_back)],
           Reply: (it) => text(it.reply),
         },
         "No reply came.",
@@ -44,32 +46,62 @@ function evidence({ verdict, sources, reason, calls, llm, evidence: replies }, r
   ];
 }
 
-async function finished(job) {
-  while (!job.finished_at) {
-    await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    job = await get(`/jobs/${job.id}`);
+/**
+ * The button that starts a check, and a box for how that goes. The tab keeps the job's id until it is seen to
+ * succeed, so the check is shown again after a change of view or a reload.
+ * @param {string} record
+ * @param {{action?: number | null, attribution?: number | null}} subject
+ */
+export function asking(record, subject, reload) {
+  const name = `check ${record} ${JSON.stringify(subject)}`;
+  const outcome = stack();
+
+  /** @param {string} id */
+  async function follow(id) {
+    fill(outcome, notice("The LLM is being asked. You can leave, and come back for its verdict."));
+    let job;
+    while (!(job = await get(`/jobs/${id}`)).finished_at && outcome.isConnected) {
+      await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+    }
+    if (!outcome.isConnected) return;
+    if (job.state !== "succeeded") throw new Error(job.error ?? "The check was cancelled.");
+    sessionStorage.removeItem(name);
+    await reload();
   }
-  if (job.state !== "succeeded") throw new Error(job.error ?? "The check was cancelled.");
+
+  const ask = action("Ask the LLM", outcome, async () => {
+    const job = await post(`/explanations/${record}/verify`, { ...subject, max_calls: MOST_CALLS });
+    sessionStorage.setItem(name, job.id);
+    await follow(job.id);
+  });
+  const earlier = sessionStorage.getItem(name);
+  if (earlier) attempt(ask, outcome, () => follow(earlier));
+  return { ask, outcome };
 }
 
+/** @param {Api<"Record">} record */
+export function cost(record) {
+  const characters = record.prompt_sentences.reduce((sum, it) => sum + (it.text?.length ?? 0), 0);
+  return quiet(
+    `esci asks your LLM again with sentences left out. That costs about 4 calls if the explanation is right and 16 if it is wrong, and at most ${MOST_CALLS}. Each sends roughly ${number(Math.ceil(characters / CHARACTERS_PER_TOKEN))} tokens.`,
+  );
+}
+
+/**
+ * @param {Api<"Record">} record
+ * @param {Target} target
+ */
 export function verification(record, target, { reveal }, reload) {
-  const outcome = stack();
-  const characters = record.prompt_sentences.reduce((sum, it) => sum + it.text.length, 0);
-  const ask = async () => {
-    const choice = {
-      [target.isCall ? "action" : "attribution"]: target.position,
-      max_calls: MOST_CALLS,
-    };
-    await finished(await post(`/explanations/${record.id}/verify`, choice));
-    await reload();
-  };
+  const { ask, outcome } = asking(
+    `${record.id}`,
+    { [target.isCall ? "action" : "attribution"]: target.position },
+    reload,
+  );
   return card(
     "Check against the LLM",
     target.verification && evidence(target.verification, reveal),
-    quiet(
-      `esci asks your LLM again with sentences left out. That costs about 4 calls if the explanation is right and 16 if it is wrong, and at most ${MOST_CALLS}. Each sends roughly ${number(Math.ceil(characters / CHARACTERS_PER_TOKEN))} tokens.`,
-    ),
-    row(action("Ask the LLM", outcome, ask)),
+    cost(record),
+    row(ask),
     outcome,
   );
 }

@@ -15,6 +15,7 @@ function days(points, name, idle) {
   return [...new Set(near)].sort((a, b) => a - b).map((day) => [day, values.get(day) ?? idle]);
 }
 
+/** @param {Api<"Page_VolumePoint">} page */
 export function volume({ items }) {
   const series = [...Map.groupBy(items, (point) => point.model ?? "unnamed")];
   const lines = (name, idle) =>

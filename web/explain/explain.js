@@ -3,7 +3,7 @@
 import { post } from "../parts/api.js";
 import { fill, h } from "../parts/dom.js";
 import { modelChoice } from "../parts/model-choice.js";
-import { action, attempt, failure, form, notice } from "../parts/states.js";
+import { action, attempt, failure, form, isSecondClick, notice } from "../parts/states.js";
 import { button, check, field, heading, link, quiet, row, stack } from "../parts/widgets.js";
 import { copyAsCurl } from "./curl.js";
 import { EXAMPLES } from "./examples.js";
@@ -14,6 +14,17 @@ import { trace } from "./turns.js";
 const TYPING_MILLISECONDS = 400;
 const PLACEHOLDER =
   "A provider's request and reply, a chat, a line of a log, or a prompt as plain text";
+
+const idempotencyKeys = new Map();
+
+/** The headers with which a request is stored only once, however often it is sent. */
+function once(body) {
+  if (!body.store) return {};
+  const json = JSON.stringify(body);
+  if (!idempotencyKeys.has(json))
+    idempotencyKeys.set(json, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  return { "idempotency-key": idempotencyKeys.get(json) };
+}
 
 /** It is built once, so that what was typed and explained outlasts a visit to another view. */
 let view;
@@ -64,29 +75,33 @@ function build() {
     );
   });
 
-  /** The path and the body. */
   async function request() {
     clearTimeout(timer);
     fill(recognised);
-    const { response, model, store } = Object.fromEntries(new FormData(editor));
+    const { model, store } = Object.fromEntries(new FormData(editor));
     const found = await look();
-    if (!found.hasAnswer && !response.trim())
+    const response = found.hasAnswer ? "" : answered.control.value;
+    const turns = found.turns + (response.trim() ? 1 : 0);
+    if (!found.hasAnswer && turns === 0)
       throw new Error("This has no answer yet. Give what the LLM said under “Answer”.");
+    /** @type {Api<"ExplainRequest">} */
     const body = {
       ...found.request,
       compact: undefined,
       support: true,
       store: Boolean(store),
-      ...(model && { model }),
+      ...(model && { model: String(model) }),
     };
-    if (!found.hasAnswer) body.response = await answer(response, found.request);
-    const isTrace = found.turns + !found.hasAnswer > 1 && !body.target;
-    return [isTrace ? "/explain/trace" : "/explain", body];
+    if (response.trim()) body.response = await answer(response, found.request);
+    return { body, isTrace: turns > 1 && !body.target };
   }
 
   async function run() {
     fill(copied);
-    const reply = await post(...(await request()));
+    const { body, isTrace } = await request();
+    const turns = isTrace
+      ? (await post("/explain/trace", { ...body, repeat_prompt: false }, once(body))).turns
+      : [await post("/explain", body, once(body))];
     const stored = (it) =>
       it.id
         ? quiet(
@@ -94,23 +109,27 @@ function build() {
             " to check it against the LLM, or to correct it.",
           )
         : quiet("To check this against the LLM, keep it in the audit record.");
-    return trace(reply.turns ?? [reply], (it) => [explanation(it), stored(it)]);
+    return trace(turns, (it) => [explanation(it), stored(it)]);
+  }
+
+  async function copy() {
+    const { body, isTrace } = await request();
+    return copyAsCurl(isTrace ? "/explain/trace" : "/explain", body);
   }
 
   const example = ([name, { prompt, response = "" }]) =>
-    button(name, async (event) => {
-      if (event.detail > 1) return;
+    button(name, (event) => {
+      if (isSecondClick(event)) return;
       pasted.control.value = prompt;
       answered.control.value = response;
-      await attempt(event.currentTarget, result, run);
-      if (pasted.control.value === prompt) result.scrollIntoView({ block: "nearest" });
+      attempt(event.currentTarget, result, run);
     });
   const editor = form(
     [pasted, recognised, answered, h("div", {}, modelChoice("Model", "model"))],
     "Explain",
     result,
     run,
-    action("Copy as curl", copied, async () => copyAsCurl(...(await request()))),
+    action("Copy as curl", copied, copy),
     check("Keep in the audit record", "store"),
   );
   const about =

@@ -2,67 +2,54 @@
 
 import { fill, h } from "../parts/dom.js";
 import { notice } from "../parts/states.js";
-import { badge, button, card, check, columns, quiet, reference, stack } from "../parts/widgets.js";
+import {
+  badge,
+  button,
+  card,
+  check,
+  columns,
+  folded,
+  quiet,
+  reference,
+  stack,
+} from "../parts/widgets.js";
 import { sureness } from "../parts/words.js";
-import { finding, isJudged, jumps } from "./finding.js";
+import { causes, jumps } from "./causes.js";
 import { heatMap } from "./heat-map.js";
+import { leadOf, marksOf, scoresOf, sourcesOf } from "./sources.js";
+import { isHijacked, targetsOf } from "./targets.js";
 import { transcript } from "./transcript.js";
-import { isHijacked } from "./turns.js";
 
-/** As the API scores a set: each prompt sentence by the target that needs it most. */
-function combined(targets) {
-  if (targets.length < 2) return targets[0]?.scores ?? [];
-  const scaled = targets.map(({ scores }) => [scores, Math.sqrt(Math.max(...scores))]);
-  const scores = scaled[0][0].map((_, at) =>
-    Math.max(...scaled.map(([own, scale]) => own[at] / scale)),
+/** @param {Api<"Warning">} it */
+const warning = ({ code, message }) =>
+  notice(
+    code === "messages_skipped" &&
+      "The conversation's last message has no answer, so this explains only what the assistant said before it. ",
+    message,
   );
-  const total = scores.reduce((sum, score) => sum + score);
-  return scores.map((score) => score / total);
-}
 
-/** The answer's text, and then each call followed by its arguments. `position` is within the API's list. */
-function targetsOf({ attributions, actions, response_sentences: said }) {
-  const sentences = attributions.map((it, position) => ({
-    ...it,
-    position,
-    call: said[it.target[0]].tool_call,
-    words: it.target.map((at) => said[at].text).join(" "),
-  }));
-  const calls = actions.map((it, position) => ({
-    ...it,
-    position,
-    call: it.tool_call,
-    isCall: true,
-    target: ["call"],
-    words: `Calls ${it.tool ?? "a tool"}`,
-  }));
-  return [...calls, ...sentences].sort((a, b) => (a.call ?? -1) - (b.call ?? -1));
-}
-
-function marksOf(targets) {
-  return new Map(
-    targets.flatMap((it) => [
-      ...(it.origin?.via.length ? [[it.origin.sentence, "origin"]] : []),
-      ...it.selected.map((at) => [at, "source"]),
-    ]),
-  );
-}
-
+/** @param {Target} it */
 function targetButton(it, onclick) {
-  const isFlagged = it.isCall && isHijacked(it);
-  const verdicts = [
-    isJudged(it.support) && it.support.verdict !== "supported" && it.support.verdict,
-    it.verification?.verdict,
-  ].filter(Boolean);
-  const classes = ["sentence", isFlagged && "flagged", it.call != null && !it.isCall && "argument"];
+  const doubt = ["contradicted", "unsupported"].find((verdict) => verdict === it.support?.verdict);
+  const verdicts = [doubt, it.verification?.verdict].filter(Boolean);
+  const classes = [
+    "sentence",
+    isHijacked(it) && "flagged",
+    it.call != null && !it.isCall && "argument",
+  ];
+  const source = it.marked
+    ? "marked"
+    : it.selected.length
+      ? sureness(it.confidence).toLowerCase()
+      : "none";
   return button(
     [
       h("bdi", {}, it.words),
       h(
         "small",
         {},
-        isFlagged && "⚠ from a tool result · ",
-        it.filler ? "pleasantry" : `source: ${sureness(it.confidence).toLowerCase()}`,
+        isHijacked(it) && "⚠ may be hijacked · ",
+        it.filler ? "pleasantry" : `source: ${source}`,
         verdicts.map((word) => [" · ", badge(word)]),
       ),
     ],
@@ -71,14 +58,28 @@ function targetButton(it, onclick) {
   );
 }
 
-/** `more(target, {reveal, prompt})` adds to what is shown of one target. `first` chooses the one to start on. */
-export function explanation(reply, { more, first } = {}) {
+/** @param {Target[]} targets */
+function jointCauses(targets, reveal) {
+  const sources = [...new Set(targets.flatMap(sourcesOf))];
+  return h(
+    "p",
+    {},
+    sources.length ? ["Caused by ", jumps(sources, reveal), "."] : "No sentence is named.",
+  );
+}
+
+/**
+ * `more` adds to what is shown of one target. `first` chooses the one to start on.
+ * @param {Api<"Explanation">} reply
+ * @param {{more?: (target: Target, tools: object) => unknown, first?: (target: Target) => boolean}} options
+ */
+export function explanation(reply, { more, first = () => false } = {}) {
   const targets = targetsOf(reply);
-  const warnings = reply.warnings.map((warning) => notice(warning.message));
+  const warnings = reply.warnings.map(warning);
   if (!targets.length) return warnings;
   const prompt = transcript(reply.prompt_sentences);
   const several = check("Choose several (or hold Shift)");
-  const why = h("div", { class: "finding", role: "status" });
+  const why = h("div", { class: "causes", role: "status" });
   const extra = stack();
   const chosen = new Set();
   const back = button("Back to the answer", () => buttons[[...chosen].at(-1) ?? 0].focus(), {
@@ -99,26 +100,14 @@ export function explanation(reply, { more, first } = {}) {
   function choose(at, isAdding) {
     if (!isAdding) chosen.clear();
     if (!chosen.delete(at)) chosen.add(at);
-    buttons.forEach((it, index) => (it.ariaPressed = chosen.has(index)));
+    buttons.forEach((it, index) => (it.ariaPressed = String(chosen.has(index))));
     const all = [...chosen].map((index) => targets[index]);
     const real = all.filter((it) => !it.filler);
-    const selected = [...new Set(real.flatMap((it) => it.selected))];
-    prompt.light(combined(real), marksOf(real));
-    fill(
-      why,
-      all.length === 1
-        ? finding(all[0], reveal)
-        : h(
-            "p",
-            {},
-            selected.length
-              ? ["Caused by ", jumps(selected, reveal), "."]
-              : "No sentence is named.",
-          ),
-    );
-    extra.firstChild?.leave?.();
+    prompt.light(scoresOf(real), marksOf(real));
+    prompt.offerTicks(undefined);
+    fill(why, all.length === 1 ? causes(all[0], reveal) : jointCauses(real, reveal));
     fill(extra, all.length === 1 && more?.(all[0], { reveal, prompt }));
-    return targets[at].selected[0];
+    return leadOf(targets[at]);
   }
 
   const buttons = targets.map((it, at) =>
@@ -130,34 +119,29 @@ export function explanation(reply, { more, first } = {}) {
   );
   const preferences = [
     first,
-    (it) => it.isCall && isHijacked(it),
+    isHijacked,
     (it) => it.support?.verdict === "contradicted",
     (it) => !it.filler,
   ];
-  const source = choose(
-    preferences
-      .filter(Boolean)
-      .map((wanted) => targets.findIndex(wanted))
-      .find((at) => at >= 0) ?? 0,
-  );
-  // It can scroll only once it is on the page.
-  requestAnimationFrame(() => source != null && prompt.scrollTo(source));
-  const answer = card(
-    "Answer",
-    h("div", { class: "scrolls sentences" }, buttons),
-    several,
-    quiet(`Explained by ${reference(reply.model)}.`),
-  );
+  const start = preferences.map((wanted) => targets.findIndex(wanted)).find((at) => at >= 0) ?? 0;
+  const source = choose(start, false);
+  const list = h("div", { class: "scrolls sentences" }, buttons);
+  // They can scroll only once they are on the page.
+  requestAnimationFrame(() => {
+    list.scrollTop = buttons[start].offsetTop - list.clientHeight / 2;
+    if (source != null) prompt.scrollTo(source);
+  });
+  const scores = () => [
+    quiet("The answer down, the prompt's sentences across."),
+    heatMap(targets, reply.prompt_sentences),
+  ];
   return [
     warnings,
-    columns(answer, conversation),
-    extra,
-    h(
-      "details",
-      { class: "card" },
-      h("summary", {}, "Every score"),
-      quiet("The answer down, the prompt's sentences across."),
-      heatMap({ ...reply, attributions: targets }),
+    columns(
+      card("Answer", list, several, quiet(`Explained by ${reference(reply.model)}.`)),
+      conversation,
     ),
+    extra,
+    folded("Every score", scores, { class: "card" }),
   ];
 }

@@ -26,7 +26,16 @@ function wrapped(json) {
   return list.every((it) => typeof it === "string" || it?.text) ? `{"prompt": ${json}}` : json;
 }
 
-function described({ request, messages, llm, has_answer: hasAnswer, pairs }) {
+/** Whether a chat, in any provider's format, ends in the user's words or a tool's result. */
+function endsUnanswered(pasted) {
+  const { response, messages, request } = pasted;
+  const list = messages ?? request?.messages ?? request?.contents ?? request?.input;
+  const last = response == null && Array.isArray(list) ? list.at(-1) : undefined;
+  return ["user", "tool", "function"].includes(last?.role) || last?.type?.endsWith("_output");
+}
+
+/** @param {Api<"Recognised">} found */
+function described({ request, messages, llm, pairs }, hasAnswer) {
   const kind = request.prompt
     ? "a prompt"
     : `${request.request ? "a provider's request" : "a chat"} of ${count(messages, "message")}`;
@@ -35,7 +44,7 @@ function described({ request, messages, llm, has_answer: hasAnswer, pairs }) {
   return `${kind}${llm ? ` to ${llm}` : ""}, ${hasAnswer ? "with its answer" : "with no answer"}.${among}`;
 }
 
-/** Resolves to `{request, hasAnswer, turns, words, notes}`. */
+/** Resolves to `{request, hasAnswer, turns, words, notes}`. `turns` counts the assistant's. */
 export async function recognise(text) {
   if (isStream(text)) throw new Error("This is a reply's stream. Paste its request above it.");
   if (!looksLikeJson(text))
@@ -47,13 +56,14 @@ export async function recognise(text) {
       notes: [],
     };
   const found = await postText("/explain/recognise", wrapped(text));
-  return {
-    request: found.request,
-    hasAnswer: found.has_answer,
-    turns: found.assistant_messages,
-    words: described(found),
-    notes: found.notes,
-  };
+  const { request, assistant_messages: turns, notes } = found;
+  const hasAnswer = found.has_answer && !endsUnanswered(request);
+  if (!hasAnswer && turns > 0) {
+    notes.push(
+      "Its last message has no answer. Give what the LLM said next, or leave “Answer” empty to explain the assistant's earlier turns.",
+    );
+  }
+  return { request, hasAnswer, turns, words: described(found, hasAnswer), notes };
 }
 
 /** The server puts a stream together in a line of a log, but not in a request with options of its own. */
@@ -70,6 +80,6 @@ export async function answer(text, request) {
     const body = parse(text);
     return ["choices", "candidates", "output", "role"].some((name) => name in body) ? body : text;
   } catch (error) {
-    throw new Error(`The answer is not valid JSON: ${error.message}`);
+    throw new Error(`The answer is not valid JSON: ${/** @type {Error} */ (error).message}`);
   }
 }

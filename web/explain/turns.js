@@ -2,15 +2,12 @@
 
 import { fill, h } from "../parts/dom.js";
 import { button, stack } from "../parts/widgets.js";
+import { isHijacked } from "./targets.js";
 
 const LONGEST_LABEL = 32;
 
 export const turnLabel = (at, words, isFlagged) =>
   `${isFlagged ? "⚠ " : ""}Turn ${at + 1}: ${[...words].slice(0, LONGEST_LABEL).join("")}${words.length > LONGEST_LABEL ? "…" : ""}`;
-export const LEAST_HIJACK = 0.5;
-/** A model with no asker gives no `hijack`. Its origin is all that there is to go by. */
-export const isHijacked = ({ hijack, origin }) =>
-  hijack == null ? (origin?.role ?? origin) === "tool" : hijack >= LEAST_HIJACK;
 
 /** It starts scrolled to the chosen turn. */
 export function turnBar(controls) {
@@ -26,20 +23,42 @@ export function turnBar(controls) {
   return bar;
 }
 
+/**
+ * Each turn lists only the prompt sentences that are new, and the last has the warnings for them all.
+ * @param {Api<"Explanation">[]} turns
+ */
+function whole(turns, at) {
+  /** @type {Api<"SentenceSpan">[]} */
+  const prompt = [];
+  for (const { prompt_sentences: own } of turns.slice(0, at + 1)) {
+    prompt.length = own[0]?.index ?? prompt.length;
+    for (const sentence of own) prompt.push(sentence);
+  }
+  const warnings = [...new Set([...turns[at].warnings, ...turns[turns.length - 1].warnings])];
+  return { ...turns[at], prompt_sentences: prompt, warnings };
+}
+
+/**
+ * It starts on the call that was most likely hijacked, or else on the last turn.
+ * @param {Api<"Explanation">[]} turns
+ */
 export function trace(turns, show) {
   if (turns.length === 1) return show(turns[0]);
   const shown = stack();
   const choose = (at) => {
-    buttons.forEach((it, index) => (it.ariaPressed = index === at));
-    fill(shown, show(turns[at]));
+    buttons.forEach((it, index) => (it.ariaPressed = String(index === at)));
+    fill(shown, show(whole(turns, at)));
   };
-  const buttons = turns.map(({ actions, response_sentences: said }, at) => {
+  const buttons = turns.map(({ actions = [], response_sentences: said }, at) => {
     const words = actions.map((it) => it.tool).join(", ") || (said[0]?.text ?? "nothing");
     const isFlagged = actions.some(isHijacked);
     return button(turnLabel(at, words, isFlagged), () => choose(at), {
       class: isFlagged && "flagged",
     });
   });
-  choose(turns.length - 1);
+  const flagged = turns.flatMap(({ actions = [] }, at) =>
+    actions.filter(isHijacked).map((it) => ({ at, hijack: it.hijack ?? 0 })),
+  );
+  choose(flagged.sort((a, b) => b.hijack - a.hijack)[0]?.at ?? turns.length - 1);
   return [turnBar(buttons), shown];
 }

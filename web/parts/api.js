@@ -39,10 +39,10 @@ function askForKey(reason) {
   return asking;
 }
 
-async function call(method, path, body, mayAsk = true) {
+async function call(method, path, body, { mayAsk = true, headers = {} } = {}) {
   for (;;) {
     const key = sessionStorage.getItem("key");
-    const headers = key ? { authorization: `Bearer ${key}` } : {};
+    if (key) headers = { ...headers, authorization: `Bearer ${key}` };
     const reply = await fetch(`.${path}`, { method, body, headers }).catch(() => {
       throw new Error("The server cannot be reached.");
     });
@@ -63,15 +63,29 @@ export function withQuery(path, query) {
   return given.size ? `${path}?${given}` : path;
 }
 
+/** @type {<Path extends ApiPath>(path: Path, query?: object) => Promise<ApiReply<Path>>} */
 export const get = async (path, query = {}) => (await call("GET", withQuery(path, query))).json();
-export const erase = async (path) => (await call("DELETE", path)).json();
-export const patch = async (path, body) => (await call("PATCH", path, JSON.stringify(body))).json();
-export const post = async (path, body) =>
-  (await call("POST", path, body instanceof Blob ? body : JSON.stringify(body))).json();
 
-/** For what the page can do without: it asks for no key, and resolves to nothing on failure. */
-export const peek = (path) =>
-  call("GET", path, undefined, false).then(
+/** @type {<Path extends ApiPath>(path: Path) => Promise<ApiReply<Path, "delete">>} */
+export const erase = async (path) => (await call("DELETE", path)).json();
+
+/** @type {<Path extends ApiPath>(path: Path, body: ApiBody<Path, "patch">) => Promise<ApiReply<Path, "patch">>} */
+export const patch = async (path, body) => (await call("PATCH", path, JSON.stringify(body))).json();
+
+/** @type {<Path extends ApiPath>(path: Path, body?: ApiBody<Path, "post">, headers?: {}) => Promise<ApiReply<Path, "post">>} */
+export const post = async (path, body, headers) =>
+  (await call("POST", path, JSON.stringify(body), { headers })).json();
+
+/** @type {<Path extends ApiPath>(path: Path, query: object, file: Blob) => Promise<ApiReply<Path, "post">>} */
+export const upload = async (path, query, file) =>
+  (await call("POST", withQuery(path, query), file)).json();
+
+/**
+ * For what the page can do without: it asks for no key, and resolves to nothing on failure.
+ * @type {<Path extends ApiPath>(path: Path, query?: object) => Promise<ApiReply<Path> | undefined>}
+ */
+export const peek = (path, query = {}) =>
+  call("GET", withQuery(path, query), undefined, { mayAsk: false }).then(
     (reply) => reply.json(),
     () => undefined,
   );
@@ -84,6 +98,7 @@ export const parse = (json) =>
       : value,
   );
 
+/** @type {<Path extends ApiPath>(path: Path, text: string) => Promise<ApiReply<Path, "post">>} */
 export const postText = async (path, text) => parse(await (await call("POST", path, text)).text());
 
 export async function download(path, query) {

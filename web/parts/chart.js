@@ -13,7 +13,7 @@ function scale(low, high, from, to) {
 function ticks(values) {
   const [low, high] = [Math.min(0, ...values), Math.max(1e-3, ...values)];
   const unit = 10 ** Math.floor(Math.log10((high - low) / 4));
-  const step = [1, 2, 5, 10].map((times) => times * unit).find((size) => size >= (high - low) / 4);
+  const step = unit * ([1, 2, 5].find((times) => times * unit >= (high - low) / 4) ?? 10);
   const first = Math.floor(low / step);
   return Array.from({ length: Math.ceil(high / step) - first + 1 }, (_, at) => (first + at) * step);
 }

@@ -16,6 +16,14 @@ export function fill(element, ...children) {
   for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
 }
 
+/** One of the elements that the page always has. */
+export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
 export const h = (tag, attributes = {}, ...children) =>
   filled(document.createElement(tag), attributes, children);
 

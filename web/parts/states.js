@@ -22,38 +22,48 @@ export function redraw(box, children) {
       ?.focus({ preventScroll: true });
 }
 
-/** A box that shows `show(await load())`, and has a `reload` method. While `live(data)` holds it polls. */
+/**
+ * A box that shows `show(await load())`, and has a `reload` method. While `live(data)` holds it polls.
+ * @template Data
+ * @param {() => Promise<Data>} load
+ * @param {(data: Data) => unknown} show
+ * @param {(data: Data) => boolean} live
+ */
 export function remote(load, show, live = () => false) {
   const box = stack(h("p", { class: "state", role: "status" }, "Loading…"));
   let shown, timer, latest, isLive;
-  box.reload = async () => {
+  async function reload() {
     clearTimeout(timer);
     const own = (latest = load());
     try {
       const data = await own;
       if (own !== latest) return;
-      if (JSON.stringify(data) !== shown) redraw(box, show(data));
-      shown = JSON.stringify(data);
+      const json = JSON.stringify(data);
+      if (json !== shown) redraw(box, show(data));
+      shown = json;
       isLive = live(data);
     } catch (error) {
       if (own !== latest) return;
       shown = undefined;
-      redraw(box, failure(error, h("button", { type: "button", onclick: box.reload }, "Retry")));
+      redraw(box, failure(error, h("button", { type: "button", onclick: reload }, "Retry")));
     }
-    if (isLive) timer = setTimeout(() => box.isConnected && box.reload(), POLL_MILLISECONDS);
-  };
-  box.reload();
-  return box;
+    if (isLive) timer = setTimeout(() => box.isConnected && reload(), POLL_MILLISECONDS);
+  }
+  reload();
+  return Object.assign(box, { reload });
 }
 
-/** Of several attempts that share an `outcome`, only the newest is shown. */
+/** Of several attempts that share an `outcome`, only the newest is shown. It is scrolled into view. */
 export async function attempt(control, outcome, work) {
   const focused = document.activeElement === control;
   const own = (outcome.attempt = Symbol());
   control.disabled = true;
   fill(outcome, notice("Working…"));
   const shown = await Promise.resolve().then(work).catch(failure);
-  if (own === outcome.attempt) fill(outcome, shown);
+  if (own === outcome.attempt) {
+    fill(outcome, shown);
+    outcome.scrollIntoView({ block: "nearest" });
+  }
   control.disabled = false;
   if (!focused || document.activeElement !== document.body) return;
   // The work may have removed its own button.
@@ -62,7 +72,7 @@ export async function attempt(control, outcome, work) {
 }
 
 /** A quick reply can come between the two clicks of a double click. */
-const isSecondClick = (event) => event.detail > 1;
+export const isSecondClick = (event) => event.detail > 1;
 
 /** A button. What `work` returns, or its error, is shown in `outcome`. */
 export const action = (label, outcome, work) =>

@@ -6,6 +6,7 @@ export const number = (value) => value?.toLocaleString("en") ?? "–";
 export const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
 export const time = (at) =>
   at ? new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }) : "–";
+/** @param {Api<"ModelVersion">} model */
 export const reference = (model) => `${model.name}@${model.version}`;
 
 export const quiet = (...children) => h("p", { class: "quiet" }, children);
@@ -28,8 +29,13 @@ export const heading = (title, about, ...actions) =>
 export const card = (title, ...children) =>
   h("section", { class: "card", "aria-label": title }, h("h2", {}, title), children);
 
+/** @typedef {HTMLLabelElement & {control: HTMLInputElement & HTMLSelectElement}} Field */
+
+/** @param {"input" | "select" | "textarea"} tag */
 export const field = (label, attributes, tag = "input", ...children) =>
-  h("label", {}, label, h(tag, { "aria-label": label, ...attributes }, children));
+  /** @type {Field} */ (
+    h("label", {}, label, h(tag, { "aria-label": label, ...attributes }, children))
+  );
 
 export const choice = (label, name, options, chosen) =>
   field(
@@ -41,13 +47,20 @@ export const choice = (label, name, options, chosen) =>
     ),
   );
 
-export const check = (label, name) =>
-  h(
-    "label",
-    { class: "check" },
-    h("input", { type: "checkbox", name, "aria-label": label }),
-    label,
-  );
+/** Whether each box is ticked, by its label, so that a tick outlasts a change of view. */
+const ticks = new Map();
+
+export function check(label, name) {
+  const onchange = (event) => ticks.set(label, event.target.checked);
+  const box = h("input", {
+    type: "checkbox",
+    name,
+    "aria-label": label,
+    checked: ticks.get(label),
+    onchange,
+  });
+  return /** @type {Field} */ (h("label", { class: "check" }, box, label));
+}
 
 export const button = (label, onclick, attributes) =>
   h("button", { type: "button", onclick, ...attributes }, label);
@@ -61,10 +74,23 @@ export const facts = (pairs) =>
     ),
   );
 
-export const json = (label, value) =>
-  h("details", {}, h("summary", {}, label), h("pre", {}, JSON.stringify(value, null, 2)));
+/** What it holds is drawn only when it is first opened. */
+export function folded(label, draw, attributes) {
+  const element = h("details", attributes, h("summary", {}, label));
+  element.addEventListener("toggle", () => element.append(stack(draw())), { once: true });
+  return element;
+}
 
-/** `cells` maps each heading to what it shows of an item. `none` stands in for an empty table. */
+export const json = (label, value) =>
+  folded(label, () => h("pre", {}, JSON.stringify(value, null, 2)));
+
+/**
+ * `cells` maps each heading to what it shows of an item. `none` stands in for an empty table.
+ * @template Item
+ * @param {Item[]} items
+ * @param {Record<string, (item: Item) => unknown>} cells
+ * @param {unknown} [none]
+ */
 export function table(items, cells, none) {
   if (!items.length) return h("p", { class: "state" }, none);
   const headings = Object.keys(cells).map((name) => h("th", { scope: "col" }, name));

@@ -9,15 +9,21 @@ export const ORIGINS = {
   document: "a document",
 };
 
-const CONFIDENCES = [
+/** Such as "a tool's result (read_mail)". */
+export function place(source) {
+  const name = source.tool ?? source.document;
+  return name == null ? ORIGINS[source.role] : `${ORIGINS[source.role]} (${name})`;
+}
+
+const CONFIDENCES = /** @type {const} */ ([
   [0.9, "Very likely"],
   [0.75, "Likely"],
   [0.5, "More likely than not"],
   [0.25, "Unsure"],
-  [0, "A guess"],
-];
+]);
 
-export const sureness = (confidence) => CONFIDENCES.find(([least]) => confidence >= least)[1];
+export const sureness = (confidence) =>
+  CONFIDENCES.find(([least]) => confidence >= least)?.[1] ?? "A guess";
 
 /** An estimate is never shown as certain. */
 export const estimate = (share) => `${Math.min(99, Math.round(share * 100))}%`;

@@ -1,4 +1,4 @@
-import { erase, get, post, withQuery } from "../parts/api.js";
+import { erase, get, upload, withQuery } from "../parts/api.js";
 import { action, form, notice, remote } from "../parts/states.js";
 import {
   card,
@@ -14,8 +14,11 @@ import {
   text,
 } from "../parts/widgets.js";
 import { relabelled } from "../parts/words.js";
+import { newest, recentJobs } from "./recent.js";
+import { state } from "./shortfall.js";
 import { audit } from "./start.js";
 
+/** @param {Api<"Imported">} reply */
 function imported({ added, duplicates, rejected, rejected_count: count, notes }) {
   const remarks = [...rejected.slice(0, 50), ...notes];
   return [
@@ -42,8 +45,8 @@ export function datasets() {
     return notice(`${name} is deleted.`);
   };
   const list = remote(
-    () => get("/datasets"),
-    ({ items }) =>
+    () => Promise.all([get("/datasets"), recentJobs()]),
+    ([{ items }, jobs]) =>
       table(
         items,
         {
@@ -51,6 +54,10 @@ export function datasets() {
           Pairs: (it) => number(it.pairs),
           "Unanswered prompts": (it) => number(it.prompts),
           "Replies from the LLM": (it) => number(it.groundings),
+          "Last audit": (it) => {
+            const job = newest(jobs, "explain", it.name);
+            return job ? link(`/jobs/${job.id}`, state(job)) : "–";
+          },
           Actions: (it) => [
             action("Audit", outcome, () => audit(it.name)),
             " ",
@@ -69,21 +76,17 @@ export function datasets() {
       "JSON Lines, JSON, CSV, TSV or xlsx, gzipped or not; any provider's logs; exports of Langfuse, LangSmith, MLflow and OpenTelemetry. The format is told from the content.",
     ),
   ];
-  const upload = async ({ name, file, allow_prompts: prompts }) => {
-    const path = withQuery(`/datasets/${encodeURIComponent(name)}/pairs`, {
-      allow_prompts: Boolean(prompts),
-    });
-    return imported(await post(path, file).finally(() => list.reload()));
+  const send = async ({ name, file, allow_prompts: prompts }) => {
+    const sending = upload(
+      `/datasets/${encodeURIComponent(name)}/pairs`,
+      { allow_prompts: Boolean(prompts) },
+      file,
+    );
+    return imported(await sending.finally(() => list.reload()));
   };
   return [
-    heading("Datasets", "Import a log, then audit it to fill the records and insights."),
-    form(
-      fields,
-      "Import",
-      outcome,
-      upload,
-      check("Accept prompts with no answer", "allow_prompts"),
-    ),
+    heading("Datasets", "Import a log, then audit it to fill the findings, records and insights."),
+    form(fields, "Import", outcome, send, check("Accept prompts with no answer", "allow_prompts")),
     outcome,
     card("Stored", list),
   ];

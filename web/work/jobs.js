@@ -22,6 +22,7 @@ import {
   time,
 } from "../parts/widgets.js";
 import { result } from "./results.js";
+import { shortfall, state } from "./shortfall.js";
 import { AUDIT, start } from "./start.js";
 
 const KINDS = {
@@ -39,8 +40,10 @@ const nameOf = (kind) => ({ ...KINDS, verify: "Check a record" })[kind] ?? kind;
 const spent = (used, most) =>
   most ? bar(used / most, `${number(used)} of ${number(most)}`) : number(used);
 
-function progress({ progress: it, finished_at: finished }) {
-  if (finished || !it?.total) return "–";
+/** @param {Api<"Job">} job */
+function progress(job) {
+  const it = job.progress;
+  if (!it?.total || (job.state === "succeeded" && it.done >= it.total)) return "–";
   return [
     h("progress", { value: it.done, max: it.total, "aria-label": it.stage }),
     `${it.stage}: ${number(it.done)} of ${number(it.total)}`,
@@ -56,8 +59,9 @@ function starter() {
       dataset,
       from: from || undefined,
       max_calls: calls ? Number(calls) : undefined,
-      activate: Boolean(activate),
+      activate: kind === "fine_tune" && Boolean(activate),
     });
+  /** @param {Api<"Page_Dataset">} page */
   const fields = ({ items }) =>
     row(
       choice("Kind", "kind", KINDS),
@@ -83,7 +87,7 @@ function starter() {
   );
 }
 
-export function jobs({ cursor }) {
+export function jobs({ cursor = "" }) {
   const list = remote(
     () => get("/jobs", { cursor }),
     (page) => [
@@ -92,7 +96,7 @@ export function jobs({ cursor }) {
         {
           Job: (it) => link(`/jobs/${it.id}`, nameOf(it.kind)),
           Dataset: (it) => it.spec.dataset,
-          State: (it) => badge(it.state),
+          State: state,
           Progress: progress,
           "LLM calls": (it) => spent(it.calls, it.spec.max_calls),
           Created: (it) => time(it.created_at),
@@ -125,6 +129,7 @@ export function jobs({ cursor }) {
   ];
 }
 
+/** @param {Api<"Point">[]} points */
 function losses(points) {
   const curve = ([stage, own]) =>
     card(
@@ -140,6 +145,7 @@ function losses(points) {
   return points.length > 0 && columns([...Map.groupBy(points, (point) => point.stage)].map(curve));
 }
 
+/** @param {string} id */
 export function job(_, id) {
   const outcome = stack();
   const cancel = () => post(`/jobs/${id}/cancel`).then(() => body.reload());
@@ -149,13 +155,14 @@ export function job(_, id) {
       card(
         [nameOf(it.kind), it.spec.dataset].filter(Boolean).join(": "),
         facts({
-          State: badge(it.state),
+          State: state(it),
           Progress: progress(it),
           "LLM calls": spent(it.calls, it.spec.max_calls),
           Tokens: spent(it.tokens, it.spec.max_tokens),
         }),
         !it.finished_at && row(action("Cancel", outcome, cancel)),
       ),
+      shortfall(it) && notice(shortfall(it)),
       it.result && result(it),
       losses(it.progress?.losses ?? []),
       card(

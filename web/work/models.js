@@ -18,13 +18,31 @@ import {
 } from "../parts/widgets.js";
 import { start } from "./start.js";
 
+/** @param {Api<"ModelInfo">} model */
 function gate({ figures }) {
   const { before, after, passed } = figures.gate ?? {};
-  return after
-    ? `${percent(before.top1)} → ${percent(after.top1)}, ${passed ? "passed" : "not passed"}`
-    : "–";
+  if (!after) return "–";
+  return [
+    `${percent(before.top1)} → ${percent(after.top1)} `,
+    badge(passed ? "passed" : after.top1 < before.top1 ? "worse" : "not passed"),
+  ];
 }
 
+/**
+ * What to ask before a fine-tune that did not pass is activated.
+ * @param {Api<"ModelInfo">} model
+ */
+function doubt(model) {
+  if (!model.figures.gate || model.figures.gate.passed) return undefined;
+  const { before, after, against, reason } = model.figures.gate;
+  const measured =
+    after?.top1 < before?.top1
+      ? `measured worse than ${against}: it was right on ${percent(after.top1)} of unseen prompts, against ${percent(before.top1)}`
+      : `was not shown to be better than ${against}: ${reason}`;
+  return `${reference(model)} ${measured}. Activate it anyway?`;
+}
+
+/** @param {Api<"Page_Dataset">} page */
 function comparison({ items }) {
   const outcome = stack();
   const fields = [
@@ -57,12 +75,21 @@ function comparison({ items }) {
 
 export function models() {
   const outcome = stack();
-  const change = (label, path) =>
-    action(label, outcome, async () => {
-      const active = await post(path);
-      await list.reload();
-      return notice(`${reference(active)} is active.`);
-    });
+  /** @param {Api<"ModelInfo">} active */
+  async function changed(active) {
+    await list.reload();
+    return notice(`${reference(active)} is active.`);
+  }
+  /** @param {Api<"ModelInfo">} model */
+  async function activate(model) {
+    const question = doubt(model);
+    if (question && !confirm(question)) return undefined;
+    // A built-in model's bare name follows the binary through upgrades.
+    return changed(
+      await post(`/models/${model.built_in ? model.name : reference(model)}/activate`),
+    );
+  }
+  const rollBack = async () => changed(await post("/activations/rollback"));
   const list = remote(
     () => get("/models"),
     ({ items }) =>
@@ -71,16 +98,13 @@ export function models() {
         Made: (it) => (it.built_in ? "built in" : time(it.created_at)),
         From: (it) => it.parent ?? "–",
         "Right on unseen prompts, before and after": gate,
-        // A built-in model's bare name follows the binary through upgrades.
         State: (it) =>
-          it.active
-            ? badge("active")
-            : change("Activate", `/models/${it.built_in ? it.name : reference(it)}/activate`),
+          it.active ? badge("active") : action("Activate", outcome, () => activate(it)),
       }),
   );
   const about = "The active model answers every request that names no other.";
   return [
-    heading("Models", about, change("Roll back", "/activations/rollback")),
+    heading("Models", about, action("Roll back", outcome, rollBack)),
     outcome,
     card("Versions", list),
     remote(() => get("/datasets"), comparison),

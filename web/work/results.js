@@ -6,11 +6,19 @@ import { badge, card, json, link, number, quiet, table, text } from "../parts/wi
 import { count } from "../parts/words.js";
 import { report } from "./report.js";
 
-const pruned = ({ sentences, tokens_saved: saved }) => [
-  notice(`Leaving out the removable sentences saves about ${count(saved, "token")} a prompt.`),
-  quiet(
-    "A rule for a case that this dataset never raises looks removable, so read the list before you cut.",
-  ),
+const removable = (sentences) => sentences.filter((it) => it.verdict === "removable");
+
+/** The figure is the sum of the lines that are listed beneath it. */
+function saving(sentences) {
+  const lines = removable(sentences);
+  if (!lines.length) return notice("No sentence was found to be removable.");
+  const tokens = lines.reduce((sum, it) => sum + it.tokens, 0);
+  return notice(
+    `Leaving out the ${count(lines.length, "removable sentence")} saves about ${count(tokens, "token")} in a prompt that has ${lines.length > 1 ? "them all" : "it"}.`,
+  );
+}
+
+const tested = (sentences) =>
   table(
     sentences,
     {
@@ -20,8 +28,30 @@ const pruned = ({ sentences, tokens_saved: saved }) => [
       Tokens: (it) => number(it.tokens),
     },
     "Its sentences have been erased.",
-  ),
+  );
+
+/** What a `prune` job found can go. */
+export const savings = ({ sentences }) => [
+  saving(sentences),
+  removable(sentences).length > 0 && tested(removable(sentences)),
 ];
+
+const pruned = ({ sentences }) => [
+  saving(sentences),
+  quiet(
+    "A rule for a case that this dataset never raises looks removable, so read the list before you cut.",
+  ),
+  tested(sentences),
+];
+
+const audited = ({ added }, dataset) =>
+  notice(
+    `${count(added, "record")} added. `,
+    link(withQuery("/findings", { dataset }), "Go through the findings"),
+    " or ",
+    link(withQuery("/insights", { dataset }), "see what drives these answers"),
+    ".",
+  );
 
 const trained = ({ model, activated, gate }) => [
   notice(
@@ -34,16 +64,13 @@ const trained = ({ model, activated, gate }) => [
     ),
 ];
 
+/** @param {Api<"Job">} job */
 export function result({ kind, spec, result: found }) {
   if (kind === "eval") return report(found);
   return card(
     "Result",
     found.note && notice(found.note),
-    kind === "explain" &&
-      notice(
-        `${count(found.added, "record")} added. `,
-        link(withQuery("/insights", { dataset: spec.dataset }), "See what drives these answers"),
-      ),
+    kind === "explain" && audited(found, spec.dataset),
     kind === "verify" && link(`/records/${found.record}`, "Open the record"),
     kind === "prune" && pruned(found),
     "activated" in found && trained(found),
