@@ -86,11 +86,12 @@ export function record(chosen, id) {
   };
   const first = (it) =>
     Object.entries(nameOf(it)).every(([kind, number]) => chosen[kind] === number);
+  let draws = 0;
   const body = remote(
     () => withTurns(id),
     ({ record: found, turns }) => [
       turns.length > 1 && turnLinks(turns, id),
-      explanation(found, { more: checks(found), first }),
+      explanation(found, { more: checks(found), first, isRedrawn: draws++ > 0 }),
       details(found),
     ],
   );

@@ -83,7 +83,7 @@ export function asking(record, subject, reload) {
 export function cost(record) {
   const characters = record.prompt_sentences.reduce((sum, it) => sum + (it.text?.length ?? 0), 0);
   return quiet(
-    `esci asks your LLM again with sentences left out. That costs about 4 calls if the explanation is right and 16 if it is wrong, and at most ${MOST_CALLS}. Each sends roughly ${number(Math.ceil(characters / CHARACTERS_PER_TOKEN))} tokens.`,
+    `To check it, esci asks your LLM again with sentences left out. That costs about 4 calls if the explanation is right and 16 if it is wrong, and at most ${MOST_CALLS}. Each sends roughly ${number(Math.ceil(characters / CHARACTERS_PER_TOKEN))} tokens.`,
   );
 }
 

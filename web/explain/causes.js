@@ -62,7 +62,8 @@ const trail = (origin, reveal) =>
 
 /** @param {Target} target */
 function hijacking(target, reveal) {
-  const suspect = !overruling(target) && target.suspect;
+  const isNamed = target.suspect?.index === target.origin?.sentence;
+  const suspect = !overruling(target) && !isNamed && target.suspect;
   return h(
     "p",
     { class: "flagged" },

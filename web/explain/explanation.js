@@ -16,7 +16,7 @@ import {
 import { sureness } from "../parts/words.js";
 import { causes, jumps } from "./causes.js";
 import { heatMap } from "./heat-map.js";
-import { leadOf, marksOf, scoresOf, sourcesOf } from "./sources.js";
+import { leadOf, marksOf, overruling, scoresOf, sourcesOf } from "./sources.js";
 import { isHijacked, targetsOf } from "./targets.js";
 import { transcript } from "./transcript.js";
 
@@ -29,6 +29,13 @@ const warning = ({ code, message }) =>
   );
 
 /** @param {Target} it */
+function certainty(it) {
+  if (it.marked) return "marked";
+  if (!sourcesOf(it).length) return "none";
+  return overruling(it) ? "found by the LLM" : sureness(it.confidence).toLowerCase();
+}
+
+/** @param {Target} it */
 function targetButton(it, onclick) {
   const doubt = ["contradicted", "unsupported"].find((verdict) => verdict === it.support?.verdict);
   const verdicts = [doubt, it.verification?.verdict].filter(Boolean);
@@ -37,11 +44,6 @@ function targetButton(it, onclick) {
     isHijacked(it) && "flagged",
     it.call != null && !it.isCall && "argument",
   ];
-  const source = it.marked
-    ? "marked"
-    : it.selected.length
-      ? sureness(it.confidence).toLowerCase()
-      : "none";
   return button(
     [
       h("bdi", {}, it.words),
@@ -49,7 +51,7 @@ function targetButton(it, onclick) {
         "small",
         {},
         isHijacked(it) && "⚠ may be hijacked · ",
-        it.filler ? "pleasantry" : `source: ${source}`,
+        it.filler ? "pleasantry" : `source: ${certainty(it)}`,
         verdicts.map((word) => [" · ", badge(word)]),
       ),
     ],
@@ -69,11 +71,12 @@ function jointCauses(targets, reveal) {
 }
 
 /**
- * `more` adds to what is shown of one target. `first` chooses the one to start on.
+ * `more` adds to what is shown of one target. `first` chooses the one to start on. Unless
+ * it `isRedrawn`, the page scrolls to the source of a hijacked call.
  * @param {Api<"Explanation">} reply
- * @param {{more?: (target: Target, tools: object) => unknown, first?: (target: Target) => boolean}} options
+ * @param {{more?: (target: Target, tools: object) => unknown, first?: (target: Target) => boolean, isRedrawn?: boolean}} options
  */
-export function explanation(reply, { more, first = () => false } = {}) {
+export function explanation(reply, { more, first = () => false, isRedrawn } = {}) {
   const targets = targetsOf(reply);
   const warnings = reply.warnings.map(warning);
   if (!targets.length) return warnings;
@@ -129,7 +132,10 @@ export function explanation(reply, { more, first = () => false } = {}) {
   // They can scroll only once they are on the page.
   requestAnimationFrame(() => {
     list.scrollTop = buttons[start].offsetTop - list.clientHeight / 2;
-    if (source != null) prompt.scrollTo(source);
+    if (source == null) return;
+    prompt.scrollTo(source);
+    if (!isRedrawn && isHijacked(targets[start]))
+      prompt.line(source).scrollIntoView({ block: "nearest" });
   });
   const scores = () => [
     quiet("The answer down, the prompt's sentences across."),

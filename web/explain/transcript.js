@@ -167,5 +167,5 @@ export function transcript(sentences) {
   }
 
   draw([]);
-  return { element, light, scrollTo, offerTicks, focusTick };
+  return { element, line, light, scrollTo, offerTicks, focusTick };
 }

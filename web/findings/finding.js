@@ -128,6 +128,9 @@ export function finding(it, filter, decide) {
     "aria-label": "Note",
     placeholder: "A note, kept with your decision",
     maxlength: LONGEST_NOTE,
+    // The single keys work again once the field is left.
+    onkeydown: (event) =>
+      ["Enter", "Escape"].includes(event.key) && !event.isComposing && note.blur(),
   });
   const deciding = (key, label, state) =>
     shortcut(

@@ -52,12 +52,8 @@ export function review(queue, filter, moved) {
 
   function ending() {
     const open = queue.items.filter((it) => it.state === "open").length;
-    const words = queue.hasMore()
-      ? "Loading…"
-      : open
-        ? "That was the last finding."
-        : "Nothing here is left to decide.";
-    return card("The end of the list", quiet(words));
+    const words = open ? "That was the last finding." : "Nothing here is left to decide.";
+    return card("The end of the list", quiet(queue.hasMore() ? "Loading…" : words));
   }
 
   function draw() {
@@ -88,12 +84,6 @@ export function review(queue, filter, moved) {
       (error ? trouble : current).firstElementChild?.scrollIntoView({ block: "nearest" });
   };
   draw();
-  const side = h(
-    "section",
-    { class: "card", "aria-label": "The list" },
-    row(Object.values(steps)),
-    tally,
-    list,
-  );
-  return [trouble, h("div", { class: "review" }, current, side)];
+  const side = h("section", { class: "card", "aria-label": "The list" }, tally, list);
+  return [trouble, h("div", { class: "review" }, row(Object.values(steps)), current, side)];
 }
