@@ -26,6 +26,7 @@ lint:
 	$(PYTHON) -m ruff format --config models/pyproject.toml --check .
 	$(PYTHON) -m ruff check --config models/pyproject.toml --config 'src = ["models"]' .
 	$(PYTHON) -m mypy --config-file models/pyproject.toml --exclude tests models scripts benches
+	scripts/lint-web
 
 benchmark: build
 	PYTHONPATH=benches "$$(scripts/setup peers)/bin/python" -m benchmark $(ARGS)
