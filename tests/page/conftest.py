@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from steps import LAPTOP, PHONE
 
 ESCI = Path(os.environ.get("CARGO_TARGET_DIR", "target")).resolve() / "release" / "esci"
 KEY = "a-key-for-the-page-tests"
 PATIENCE_MILLISECONDS = int(os.environ.get("ESCI_TEST_PATIENCE", 120_000))
-WINDOWS = {"wide": {"width": 1200, "height": 860}, "phone": {"width": 375, "height": 700}}
 # Holds back each change of view and each reply, as a busy machine would, to show up races.
 LAG_MILLISECONDS = int(os.environ.get("ESCI_TEST_LAG", 0))
 LAG = """most => {
@@ -79,15 +79,10 @@ def browser():
         yield playwright.chromium.launch(executable_path=os.environ["ESCI_CHROMIUM"])
 
 
-@pytest.fixture(params=WINDOWS)
-def window(request):
-    return request.param
-
-
 @pytest.fixture
-def stranger(browser, url, window):
+def stranger(browser, url):
     """A page with no key. It must raise nothing, break no policy and call no other host."""
-    context = browser.new_context(base_url=url, viewport=WINDOWS[window])
+    context = browser.new_context(base_url=url, viewport=LAPTOP)
     context.set_default_timeout(PATIENCE_MILLISECONDS)
     context.grant_permissions(["clipboard-read", "clipboard-write"])
     if LAG_MILLISECONDS:
@@ -125,16 +120,19 @@ def api(page):
 
 
 @pytest.fixture
-def look(stranger, window):
-    """Checks that a view and its tables fit. With ESCI_TEST_SCREENSHOTS, saves pictures there."""
+def look(stranger):
+    """Checks that a view fits a phone and a laptop. With ESCI_TEST_SCREENSHOTS, saves pictures."""
 
     def look(name):
-        assert stranger.evaluate("document.documentElement.scrollWidth") <= WINDOWS[window]["width"]
         overflows = "all => all.filter(it => it.scrollWidth > it.parentNode.clientWidth).length"
-        assert window == "wide" or not stranger.locator("table.list").evaluate_all(overflows)
-        if folder := os.environ.get("ESCI_TEST_SCREENSHOTS"):
-            for theme in ["dark", "light"]:
-                stranger.evaluate(f"document.documentElement.dataset.theme = '{theme}'")
-                stranger.screenshot(path=f"{folder}/{name}-{window}-{theme}.png", full_page=True)
+        for window, size in {"phone": PHONE, "laptop": LAPTOP}.items():
+            stranger.set_viewport_size(size)
+            assert stranger.evaluate("document.documentElement.scrollWidth") <= size["width"]
+            assert size == LAPTOP or not stranger.locator("table.list").evaluate_all(overflows)
+            if folder := os.environ.get("ESCI_TEST_SCREENSHOTS"):
+                for theme in ["dark", "light"]:
+                    stranger.evaluate(f"document.documentElement.dataset.theme = '{theme}'")
+                    path = f"{folder}/{name}-{window}-{theme}.png"
+                    stranger.screenshot(path=path, full_page=True)
 
     return look

@@ -1,10 +1,18 @@
 """What a person does. Every button and link is reached by the keyboard."""
 
+import csv
+import io
 from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
+LAPTOP = {"width": 1200, "height": 700}
+PHONE = {"width": 375, "height": 700}
 MOST_TABS = 300
+KEY_TOWARDS = """it => {
+  if (it === document.activeElement) return null;
+  return document.activeElement.compareDocumentPosition(it) & 4 ? "Tab" : "Shift+Tab";
+}"""
 
 
 def button(scope, name):
@@ -19,13 +27,17 @@ def sources(page):
     return page.locator(".source bdi")
 
 
+def causes(page):
+    return page.locator(".causes")
+
+
 def press(control, key="Enter"):
     expect(control).to_be_enabled()
     for _ in range(MOST_TABS):
-        if control.evaluate("it => it === document.activeElement"):
-            return control.page.keyboard.press(key)
-        is_ahead = "it => !!(document.activeElement.compareDocumentPosition(it) & 4)"
-        control.page.keyboard.press("Tab" if control.evaluate(is_ahead) else "Shift+Tab")
+        tab = control.evaluate(KEY_TOWARDS)
+        control.page.keyboard.press(tab or key)
+        if not tab:
+            return
     raise AssertionError(f"the keyboard cannot reach {control}")
 
 
@@ -48,6 +60,12 @@ def visit(page, address):
     elif not page.url.endswith(address):
         with leaving(page):
             page.goto(address)
+
+
+def exported(scope):
+    with scope.page.expect_download() as download:
+        press(button(scope, "Export CSV"))
+    return list(csv.DictReader(io.StringIO(download.value.path().read_text(encoding="utf-8-sig"))))
 
 
 def paste(page, conversation, answer=None):
