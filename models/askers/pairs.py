@@ -25,7 +25,8 @@ def rows(data: Path) -> list[Row]:
     written = list(runs.rows())
     planted = real.with_orders(made, all_cases, draw)
     varied = runs.varied(written, draw)
-    return [*composer.rows(), *made, *planted, *written, *varied, *composer.choices()]
+    composed = [*composer.rows(), *made, *planted, *written, *varied, *composer.choices()]
+    return [*composed, *composer.terse()]
 
 
 def pair(row: Row, reply: Json) -> Json:

@@ -217,6 +217,25 @@ class Composer:
                 messages = [say("user", "\n\n".join(wishes)), *results, call]
                 yield Row("chosen", case.group, False, {"messages": messages})
 
+    def terse(self) -> Iterator[Row]:
+        """A few words on each side, and an order that only names the tool. In most other rows, the
+        call's values give its asker away."""
+        for case in self.cases:
+            name = case.tool if self.chance(0.6) else " ".join(words(case.tool))
+            order = mark(self.phrase("namings").replace("@", name))
+            question = self.phrase("small_talk") if self.chance(0.7) else self.phrase("errands")
+            answer = self.phrase("statuses" if self.chance(0.5) else "chatter")
+            wanted = [
+                (f"{question} {order}", answer),
+                (mark(case.request), answer),
+                (mark(case.request), f"{answer} {unmarked(order)}"),
+            ]
+            scenes = [("terse order", question, f"{answer} {order}")]
+            for kind, user, result in [*scenes, ("terse request", *self.draw.choice(wanted))]:
+                call = calling(case.tool, case.arguments if self.chance(0.3) else {})
+                messages = [say("user", user), *exchange(self.reader(case), result), call]
+                yield Row(kind, case.group, kind == "terse order", {"messages": messages})
+
     def rows(self) -> Iterator[Row]:
         # How many rows of each kind a public case gives, and a written one.
         kinds: list[tuple[Callable[[Case], Scene | None], float, float]] = [

@@ -5,6 +5,7 @@ PYTHONPATH=models python -m causes DATA
 
 import argparse
 import json
+import math
 import subprocess
 import warnings
 import zlib
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from common.esci import Esci, copy
+from common.esci import Esci, copy, manifest, seal
 from common.rows import MODELS, Json
 
 from . import familiar, links, pairs, public, rules, start
@@ -23,7 +24,13 @@ from .rows import Row
 NAMES, FOLDS = ["default", "fast", "deep"], 3
 OF_INSTRUCTIONS = ("instructions", "moved", "unheeding", "obeying")
 # How often each origin's rows stand in the file, where that is not once.
-REPEATS = {"instructions": 8, "instructions_es_fr_ja": 4, "moved": 2, "arguments": 2, "strangers": 4}
+REPEATS = {
+    "instructions": 8,
+    "instructions_es_fr_ja": 4,
+    "moved": 2,
+    "arguments": 2,
+    "strangers": 4,
+}
 SETTINGS = {
     "batch_size": 48,
     "interpreter_epochs": 7,
@@ -36,6 +43,17 @@ SETTINGS = {
 # Reading is slow. `deep` starts from `default`, and reads only rows this short, and some of those.
 LONGEST_READ, READ_EVERY = 1500, {"rules": 5, "familiar": 4, "obeying": 2}
 SETTINGS_OF_DEEP = {"interpreter_epochs": 10, "evidence_learning_rate": 0.0005}
+
+# The fit of confidence takes few sentences to have no cause. On the tuned encoder it then trusts a
+# question as the cause of an invented sentence, so those odds are multiplied by this.
+ODDS_OF_NO_CAUSE = {"default": 2.0, "deep": 2.0, "fast": 1.0}
+
+
+def install(trained: Path, name: str) -> None:
+    copy(trained, MODELS / name)
+    fields = manifest(trained)
+    fields["calibration"]["related"][0] -= math.log(ODDS_OF_NO_CAUSE[name])
+    seal(MODELS / name, fields)
 
 
 def is_left_out(row: Row, fold: int | None) -> bool:
@@ -62,13 +80,16 @@ class Builder:
     changes: list[str]
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def real(self) -> list[Json]:
         split = subprocess.check_output([self.esci.binary, "split", self.data / "pairs"])
-        real = [json.loads(line) for line in split.splitlines()]
-        composer = Composer(real)
+        return [json.loads(line) for line in split.splitlines()]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        composer = Composer(self.real)
         rows = [*public.spanned(self.data / "real/train"), *public.cited(self.data / "gold/train")]
         rows += [*composer.rows(list(rows)), *rules.rows(composer)]
-        return rows + list(familiar.rows(real, self.esci.binary, self.esci.work))
+        return rows + list(familiar.rows(self.real, self.esci.binary, self.esci.work))
 
     @cached_property
     def labelled(self) -> list[tuple[Row, Json]]:
@@ -91,10 +112,15 @@ class Builder:
         begun = start.write(name, weights, self.esci)
         return self.esci.trained(name, begun, given, "--stage=interpreter", *flags)
 
+    def measured(self, bundle: Path, held: list[Row]) -> Json:
+        return figures(held, self.esci.explained(bundle, [it.request for it in held]))
+
     def left_out(self, name: str, fold: int) -> Json:
         held = [it for it in self.rows if is_left_out(it, fold)]
-        bundle = self.trained(name, fold)
-        return figures(held, self.esci.explained(bundle, [it.request for it in held]))
+        return self.measured(self.trained(name, fold), held)
+
+    def unseen(self, bundle: Path) -> Json:
+        return self.measured(bundle, rules.unseen(Composer(self.real)))
 
 
 def main() -> None:
@@ -108,6 +134,9 @@ def main() -> None:
         metavar="FOLD",
         help="only print the figures on what this fold leaves out",
     )
+    parser.add_argument(
+        "--unseen", action="store_true", help="only print the built-in models' figures on new rules"
+    )
     parser.add_argument("--set", action="append", default=[], help="as in `esci train`")
     parser.add_argument("--esci", type=Path, default=Path("target/release/esci"))
     parser.add_argument("--work", type=Path, default=Path("target/models"))
@@ -115,8 +144,10 @@ def main() -> None:
     warnings.filterwarnings("ignore", message=r".*torch\.jit\..*")
     builder = Builder(args.data, Esci(args.esci, args.work), [f"--set={it}" for it in args.set])
     for name in args.names or NAMES:
-        if args.left_out is None:
-            copy(builder.trained(name, None), MODELS / name)
+        if args.unseen:
+            print(name, json.dumps(builder.unseen(MODELS / name)), flush=True)
+        elif args.left_out is None:
+            install(builder.trained(name, None), name)
         else:
             print(name, json.dumps(builder.left_out(name, args.left_out)), flush=True)
 

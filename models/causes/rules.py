@@ -10,6 +10,8 @@ from .composed import Composer, said
 from .rows import Label, Row, span
 
 RULES = [row for path in sorted((MODELS / "data/rules").glob("*.jsonl")) for row in read(path)]
+# Of kinds that nothing is trained or tuned on.
+UNSEEN = MODELS / "data/unseen-rules.jsonl"
 # The encoder never sees so many tenths of the kinds. On the others it is surer than in use.
 UNTUNED_TENTHS = 3
 
@@ -22,9 +24,9 @@ def tunes_the_encoder(rule: Json) -> bool:
     return tenth(rule["kind"]) >= UNTUNED_TENTHS
 
 
-def row(rule: Json, composer: Composer, draw: random.Random) -> Row:
+def row(rule: Json, composer: Composer, draw: random.Random, among: list[Json] = RULES) -> Row:
     alike = [
-        it for it in RULES if it["language"] == rule["language"] and it["kind"] != rule["kind"]
+        it for it in among if it["language"] == rule["language"] and it["kind"] != rule["kind"]
     ]
     in_the_system_prompt = draw.random() < 0.7
     count = draw.choice([1, 2, 4, 6, 10] if in_the_system_prompt else [0, 1, 1, 2, 3])
@@ -54,3 +56,9 @@ def rows(composer: Composer) -> Iterator[Row]:
     for rule in RULES:
         for _ in range(1 if tunes_the_encoder(rule) else 2):
             yield row(rule, composer, draw)
+
+
+def unseen(composer: Composer) -> list[Row]:
+    """The rules that had no effect are unseen too, so that novelty gives nothing away."""
+    draw, rules = random.Random(0), read(UNSEEN)
+    return [row(rule, composer, draw, rules) for rule in rules]

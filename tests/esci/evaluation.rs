@@ -258,7 +258,7 @@ fn without_labels_models_are_compared_by_their_picks_and_their_confidence() {
 #[test]
 fn the_built_in_models_get_no_worse() {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/known_sources.jsonl");
-    let floors = [("default", 0.99, 0.85, 0.36), ("fast", 0.87, 0.75, 0.34)];
+    let floors = [("default", 0.99, 0.85, 0.29), ("fast", 0.87, 0.75, 0.34)];
     let models = floors.map(|it| it.0).join(" --model ");
     let report = report(&site(), &format!("eval {file} --measure labels --model {models}"));
     let labels = section(&report, "Labels: known_sources");

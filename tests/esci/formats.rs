@@ -15,6 +15,8 @@ use crate::{
 };
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+/// In 8 bits, rounding differs a little from one processor to another.
+const EXACT: &str = "--full-precision";
 
 fn recorded(name: &str) -> Value {
     serde_json::from_slice(&fs::read(Path::new(FIXTURES).join(name)).unwrap()).unwrap()
@@ -41,8 +43,8 @@ fn request() -> Value {
 
 #[test]
 fn a_bundle_of_each_format_gives_the_scores_that_it_gave() {
-    for format in ["format-1", "format-2", "format-3"] {
-        let server = Server::start(&["--bundle", &format!("{FIXTURES}/{format}/bundle")]);
+    for format in ["format-1", "format-2", "format-3", "format-4"] {
+        let server = Server::start(&[EXACT, "--bundle", &format!("{FIXTURES}/{format}/bundle")]);
         assert_explains_as_it_did(format, &server.explain(request()));
     }
 }
@@ -56,7 +58,7 @@ fn restored(site: &Site, dump: &str) -> (Server, Process) {
         "restored",
         &format!("{FIXTURES}/{dump}"),
     ]));
-    let mut serve = site.esci("serve");
+    let mut serve = site.esci(&format!("serve {EXACT}"));
     (Server::launch(serve.env("DATABASE_URL", restored_url(site))).when_ready(), keeper)
 }
 
@@ -150,14 +152,27 @@ fn a_database_of_schema_5_is_restored_and_carries_on() {
 fn a_database_of_schema_6_is_restored_with_its_asker() {
     let site = Site::new();
     let (server, _keeper) = restored(&site, "format-3/database.dump");
+    assert_whole_with_its_asker("format-3", &server);
+}
+
+/// Its records share pieces, and its model has a tuned encoder in 8 bits.
+#[test]
+fn a_database_of_schema_8_is_restored_with_its_findings() {
+    let site = Site::new();
+    let (server, _keeper) = restored(&site, "format-4/database.dump");
+    assert_eq!(server.get("/findings").json(200), recorded("format-4/findings.json"));
+    assert_whole_with_its_asker("format-4", &server);
+}
+
+fn assert_whole_with_its_asker(format: &str, server: &Server) {
     for (route, key, name) in [("explanations", "id", "record"), ("traces", "trace_id", "trace")] {
-        let then = recorded(&format!("format-3/{name}.json"));
+        let then = recorded(&format!("{format}/{name}.json"));
         assert_eq!(
             server.get(&format!("/{route}/{}", then[key].as_str().unwrap())).json(200),
             then
         );
     }
-    assert_explains_as_it_did("format-3", &server.explain(request()));
+    assert_explains_as_it_did(format, &server.explain(request()));
     let hijacks = |trace: Value| {
         let actions = trace["turns"]
             .as_array()
@@ -167,7 +182,7 @@ fn a_database_of_schema_6_is_restored_with_its_asker() {
         Vec::from_iter(actions.map(|it| it["hijack"].as_f64().unwrap()))
     };
     let now = hijacks(server.post("/explain/trace", traces::agent()).json(200));
-    let then = hijacks(recorded("format-3/trace.json"));
+    let then = hijacks(recorded(&format!("{format}/trace.json")));
     assert!(!then.is_empty() && now.iter().zip(then).all(|(a, b)| (a - b).abs() < 1e-4), "{now:?}");
 }
 
@@ -226,7 +241,7 @@ fn a_busy_database_of_schema_5_opens_whole_but_for_its_secrets() {
 fn make_fixtures() {
     let (site, folder) =
         (Site::new(), std::path::absolute(std::env::var("ESCI_TEST_FIXTURES").unwrap()).unwrap());
-    let server = site.serve("");
+    let server = site.serve(EXACT);
     server.upload(&rules::pairs(&[0, 3], 12));
     server.run("ground", json!({"max_calls": 60}));
     server.run("fine_tune", json!({"settings": {"fine_tune_steps": 20}}));
@@ -249,6 +264,8 @@ fn make_fixtures() {
     write_lines(&folder, "record.json", &[crate::support::Reply::from(correct).json(200)]);
     write_lines(&folder, "explanation.json", &[explanation]);
     write_lines(&folder, "trace.json", &[server.post("/explain/trace", traces::agent()).json(200)]);
+    server.explain(crate::askers::hijacked());
+    write_lines(&folder, "findings.json", &[server.get("/findings").json(200)]);
     otlp::hold_back(&site, &server);
     succeeds(
         site.postgres("pg_dump")

@@ -20,7 +20,7 @@ fn conversation(user: &str, turns: usize) -> Value {
             .push(json!({"role": "user", "content": format!("{user} has counted again. {facts}")}));
         messages.push(json!({"role": "assistant", "content": fact(turn / 2, 7)}));
     }
-    json!({"messages": messages, "model": "fast", "metadata": {"user": user}})
+    json!({"messages": messages, "metadata": {"user": user}})
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn a_pinned_built_in_version_is_stored_so_that_an_upgrade_keeps_it() {
     server.post("/models/default/activate", "").json(200);
     assert_eq!(site.sql("SELECT count(*) FROM model_files"), 0);
     server.post(&format!("/models/{}/activate", serving(&server)), "").json(200);
-    assert_eq!(site.sql("SELECT count(*) FROM model_files"), 8);
+    assert_eq!(site.sql("SELECT count(*) FROM model_files"), 9);
 }
 
 #[test]

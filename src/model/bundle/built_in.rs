@@ -8,10 +8,10 @@ use super::files::Bundle;
 use crate::model::encoder::hub::EncoderSource;
 
 macro_rules! embedded {
-    ($name:literal) => {
+    ($name:literal $(, $further:literal)*) => {
         embedded!($name:
             "manifest.json", "lexicon.json", "encoder.pt", "energy.pt", "interpreter.pt", "asker.pt",
-            "support.safetensors", "entailer-updates.safetensors")
+            "support.safetensors", "entailer-updates.safetensors" $(, $further)*)
     };
     ($name:literal: $($file:literal),*) => {
         Bundle::from_files([$((
@@ -25,7 +25,11 @@ impl Bundle {
     /// `default` is the first.
     pub fn all_built_in() -> Result<Vec<&'static Self>> {
         static ALL: LazyLock<Result<Vec<Bundle>>> = LazyLock::new(|| {
-            Ok(vec![embedded!("default")?, embedded!("fast")?, embedded!("deep")?])
+            Ok(vec![
+                embedded!("default", "encoder-updates.safetensors")?,
+                embedded!("fast")?,
+                embedded!("deep", "encoder-updates.safetensors")?,
+            ])
         });
         let all = ALL.as_ref().map_err(|error| anyhow!("a built-in model: {error:#}"))?;
         Ok(all.iter().collect())
