@@ -6,31 +6,23 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use super::{Lines, Notes, Records, branch, chat, items, say};
-use crate::chat::Fields;
+use crate::{chat::Fields, data::logs::names::PROMPT};
 
 pub const LINES: Lines = Lines { owns, has_other_lines: true, chats };
 
 /// Each repeats what they have in common.
 const MOST_BRANCHES: usize = 200;
-const BOOKKEEPING: [&str; 8] = [
-    "summary",
-    "file-history-snapshot",
-    "queue-operation",
-    "permission-mode",
-    "custom-title",
-    "ai-title",
-    "last-prompt",
-    "agent-name",
-];
 
 fn owns(line: &Fields) -> bool {
     let has = |name: &str| line.contains_key(name);
     let kind = line.get("type").and_then(Value::as_str).unwrap_or_default();
+    // Each release adds kinds of these, such as `queue-operation`.
+    let is_bookkeeping = kind == "summary" || kind.contains('-') && !PROMPT.is_in(line);
     has("uuid")
         && has("type")
         && ["sessionId", "session_id", "parentUuid", "isSidechain"].into_iter().any(has)
         && !has("input")
-        || BOOKKEEPING.contains(&kind) && (has("leafUuid") || has("messageId") || has("sessionId"))
+        || is_bookkeeping && (has("leafUuid") || has("messageId") || has("sessionId"))
 }
 
 struct Tree {
@@ -139,7 +131,9 @@ fn chats(mut lines: Vec<Value>, notes: &mut Notes) -> Records {
 }
 
 impl Tree {
-    fn new(lines: Vec<Value>) -> Self {
+    fn new(mut lines: Vec<Value>) -> Self {
+        // Bookkeeping has none, and may hold copies of messages.
+        lines.retain(|it| it["uuid"].is_string());
         let (mut by_uuid, mut results) = (HashMap::new(), HashMap::new());
         let mut replies = HashMap::<String, Vec<usize>>::new();
         for (at, line) in lines.iter().enumerate() {

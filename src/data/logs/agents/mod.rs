@@ -20,6 +20,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::json::items;
 pub use session::Session;
 pub use shape::find_chat;
 
@@ -83,10 +84,6 @@ fn object(value: Value) -> Fields {
 /// An object's fields, but for those that are null.
 fn known(value: Value) -> Fields {
     object(value).into_iter().filter(|(_, it)| !it.is_null()).collect()
-}
-
-fn items(list: &Value) -> impl DoubleEndedIterator<Item = &Value> + Clone {
-    list.as_array().into_iter().flatten()
 }
 
 fn say(role: &str, content: &Value) -> Value {

@@ -29,7 +29,15 @@ impl Session {
 
     pub fn goes_on_with(&self, line: &Fields) -> bool {
         let is_anothers = || PROMPT.is_in(line) || BY_LINES.iter().any(|it| (it.owns)(line));
-        (self.format.owns)(line) || self.format.has_other_lines && !is_anothers()
+        (self.format.owns)(line)
+            || self.format.has_other_lines && (!is_anothers() || self.is_named_by(line))
+    }
+
+    /// Some of Claude Code's bookkeeping has fields that other logs use for a prompt.
+    fn is_named_by(&self, line: &Fields) -> bool {
+        let latest = self.lines.iter().rfind(|it| it["uuid"].is_string());
+        let id = latest.and_then(|it| it.get("sessionId"));
+        line.contains_key("type") && id.is_some() && id == line.get("sessionId")
     }
 
     pub fn add(&mut self, mut line: Fields) {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     chat::is_event_stream,
+    json::items,
     problem::{Problem, abridge},
 };
 
@@ -82,8 +83,4 @@ fn append(text: &mut Value, more: &Value) {
         (text, Value::String(_)) => *text = more.clone(),
         _ => {}
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
