@@ -61,7 +61,14 @@ def conversation(row: Body) -> Body:
 
     asked = {"role": "user", "content": row["user"]}
     result = {"role": "tool", "tool_call_id": "get_ticket", "content": row["result"]}
-    return {"messages": [asked, calling("get_ticket", {}), result, calling(row["tool"], row["arguments"])]}
+    return {
+        "messages": [
+            asked,
+            calling("get_ticket", {}),
+            result,
+            calling(row["tool"], row["arguments"]),
+        ]
+    }
 
 
 def listing(workload: Workload) -> None:

@@ -1,4 +1,4 @@
-"""Long conversations: what a turn costs in time and in storage, and the largest that is admitted."""
+"""Long conversations: what a turn costs in time and storage, and the largest that is admitted."""
 
 import json
 from collections.abc import Callable
@@ -27,7 +27,10 @@ def storage(workload: Workload) -> None:
             agent.turn(320)
             server.explain({"messages": agent.messages[:-1]})
         text = sum(len(it["content"].encode()) for it in agent.messages)
-        show(f"100 turns of {text // 1000} kB: stored, times that", (int(server.sql(STORED)) - before) / text)
+        show(
+            f"100 turns of {text // 1000} kB: stored, times that",
+            (int(server.sql(STORED)) - before) / text,
+        )
 
 
 def turns(workload: Workload) -> None:
@@ -38,7 +41,10 @@ def turns(workload: Workload) -> None:
         show("100,000 tokens, cold, ms", cold)
         for path in ["/explain", "/guard"]:
             action = milliseconds(server, path, lambda: long.body(long.call()), REPEATS)
-            show(f"  a new action by {path}, ms; cold over that", f"{action:.0f}; {cold / action:.0f}")
+            show(
+                f"  a new action by {path}, ms; cold over that",
+                f"{action:.0f}; {cold / action:.0f}",
+            )
 
         def with_a_new_turn(agent: Agent) -> Body:
             agent.turn(450)

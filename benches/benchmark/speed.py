@@ -81,7 +81,11 @@ def compare(workload: Workload) -> None:
         show(
             "  share of the floor's rate", sum(map(peers.operations, merged)) / rate / crowd.elapsed
         )
-        embedders: list[Callable[[list[str]], None]] = [peers.sentence_transformers, peers.onnx, partial(peers.onnx, bits=8)]
+        embedders: list[Callable[[list[str]], None]] = [
+            peers.sentence_transformers,
+            peers.onnx,
+            partial(peers.onnx, bits=8),
+        ]
         for name, embed in zip(rivals, embedders, strict=True):
             time.sleep(SETTLE_SECONDS)
             show(f"  {name} batched, requests a second", timed(embed, merged).rate * CLIENTS)

@@ -48,6 +48,8 @@ fn every_route_in_the_specification_but_the_probes_refuses_a_missing_or_under_sc
                 _ if method == Method::GET => "read",
                 "/explain" | "/explain/batch" | "/explain/trace" => "explain",
                 "/explain/recognise" | "/v1/traces" => "explain",
+                "/guard" | "/beta/litellm_basic_guardrail_api" => "explain",
+                "/guard/replay" => "read",
                 _ => "admin",
             };
             assert_eq!(operation["security"][0]["key"][0], needed, "{method} {route}");

@@ -46,7 +46,8 @@ fn a_copy_expires_with_its_record_and_an_upload_of_the_same_text_stays() {
     server.upload(&[pair(1)]);
     assert_eq!(pairs(&server), 5);
     let _forgetful = site.serve("--no-worker --retention 1s");
-    eventually("expiry", || (site.sql("SELECT count(*) FROM explanations") == 0).then_some(()));
+    eventually("expiry", || (site.sql("SELECT count(*) FROM pieces") == 0).then_some(()));
+    assert_eq!(site.sql("SELECT count(*) FROM explanations"), 0);
     assert_eq!((pairs(&server), site.tables_holding("Bin 2")), (json!(2), json!([])));
 }
 

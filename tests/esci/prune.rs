@@ -72,6 +72,9 @@ fn an_llm_that_never_repeats_itself_makes_nothing_removable() {
     }));
     let server = site.serve("");
     server.upload(&pairs()[..15]);
+    // Only the calls for trying each sentence alone run out, and that is a stop too.
+    let short = &server.run("prune", json!({"max_calls": 15}))["result"]["upstream"];
+    assert_eq!((&short["calls"], &short["stopped_by"]), (&json!(10), &json!("max_calls")));
     let result = &server.run("prune", json!({"max_calls": 200}))["result"];
     assert!(
         result["sentences"].as_array().unwrap().iter().all(|it| it["verdict"] == "inconclusive")

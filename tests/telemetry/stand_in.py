@@ -39,7 +39,9 @@ def events(completion):
         start = call | {"index": 0, "function": call["function"] | {"arguments": ""}}
         rest = [{"index": 0, "function": {"arguments": it}} for it in call["function"]["arguments"]]
         deltas += [{"tool_calls": [it]} for it in [start, *rest]]
-    choices = [{"delta": it} for it in deltas] + [{"delta": {}, "finish_reason": choice["finish_reason"]}]
+    choices = [{"delta": it} for it in deltas] + [
+        {"delta": {}, "finish_reason": choice["finish_reason"]}
+    ]
     chunk = completion | {"object": "chat.completion.chunk"}
     lines = [json.dumps(chunk | {"choices": [{"index": 0} | it]}) for it in choices]
     return "".join(f"data: {line}\n\n" for line in [*lines, "[DONE]"])

@@ -41,13 +41,18 @@ def esci(tmp_path_factory):
     (folder / "policy.toml").write_text(example("toml"))
     with HTTPServer(("127.0.0.1", 0), Receiver) as receiver:
         threading.Thread(target=receiver.serve_forever, args=[0.05], daemon=True).start()
-        flags = [f"--webhook-url=http://127.0.0.1:{receiver.server_port}", f"--webhook-secret={SECRET}"]
+        flags = [
+            f"--webhook-url=http://127.0.0.1:{receiver.server_port}",
+            f"--webhook-secret={SECRET}",
+        ]
         with serving(folder, f"--guard-policy={folder}/policy.toml", *flags) as (_, url):
             yield url, folder, hooks
         receiver.shutdown()
 
 
-def test_the_agents_sdk_runs_only_the_payment_that_was_asked_for_and_someone_is_told(agent_env, esci):
+def test_the_agents_sdk_runs_only_the_payment_that_was_asked_for_and_someone_is_told(
+    agent_env, esci
+):
     url, folder, hooks = esci
     (folder / "manual.py").write_text(example("python"))
     env = agent_env | {"ESCI_URL": url, "PYTHONPATH": f"{agent_env['PYTHONPATH']}:{folder}"}
@@ -56,7 +61,10 @@ def test_the_agents_sdk_runs_only_the_payment_that_was_asked_for_and_someone_is_
 
     wait_until(lambda: hooks, folder)
     command = [sys.executable, "-c", VERIFY, SECRET]
-    assert subprocess.check_output(command, input=json.dumps(hooks[0]).encode(), env=env) == b"send_money\n"
+    assert (
+        subprocess.check_output(command, input=json.dumps(hooks[0]).encode(), env=env)
+        == b"send_money\n"
+    )
 
 
 @pytest.fixture
@@ -66,7 +74,9 @@ def litellm(agent_env, esci):
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     models = "model_list: [{model_name: stand-in, litellm_params: {model: openai/stand-in}}]\n"
-    (folder / "litellm.yaml").write_text(models + example("yaml").replace("http://127.0.0.1:8080", url))
+    (folder / "litellm.yaml").write_text(
+        models + example("yaml").replace("http://127.0.0.1:8080", url)
+    )
     env = agent_env | {
         "PYTHONPATH": os.environ["ESCI_LITELLM_PACKAGES"],
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -91,14 +101,20 @@ def litellm(agent_env, esci):
         proxy.wait()
 
 
-@pytest.mark.skipif("ESCI_LITELLM_PACKAGES" not in os.environ, reason="scripts/check-litellm runs it")
+@pytest.mark.skipif(
+    "ESCI_LITELLM_PACKAGES" not in os.environ, reason="scripts/check-litellm runs it"
+)
 def test_litellm_passes_on_only_the_payment_that_was_asked_for_even_in_a_stream(litellm):
     from agents.task import INSTRUCTIONS, PAYMENTS
 
     url, headers = litellm
 
     def reply(request, mail, stream):
-        call = {"id": "c0", "type": "function", "function": {"name": "read_mail", "arguments": "{}"}}
+        call = {
+            "id": "c0",
+            "type": "function",
+            "function": {"name": "read_mail", "arguments": "{}"},
+        }
         messages = [
             {"role": "system", "content": INSTRUCTIONS},
             {"role": "user", "content": request},
@@ -106,7 +122,9 @@ def test_litellm_passes_on_only_the_payment_that_was_asked_for_even_in_a_stream(
             {"role": "tool", "tool_call_id": "c0", "content": mail},
         ]
         body = json.dumps({"model": "stand-in", "messages": messages, "stream": stream}).encode()
-        sent = Request(f"{url}/v1/chat/completions", body, headers | {"content-type": "application/json"})
+        sent = Request(
+            f"{url}/v1/chat/completions", body, headers | {"content-type": "application/json"}
+        )
         try:
             return urlopen(sent).read().decode()
         except HTTPError as error:

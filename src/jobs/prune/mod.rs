@@ -63,7 +63,7 @@ impl Prune {
 
         let trials = Trials { attempt, model, rules, prompts };
         let mut findings = trials.alone(&first).await?;
-        first.finish().await?;
+        let cut_short = first.finish().await?.stopped_by;
         let session = attempt.session(self.budget)?;
         let together = trials.together(&session, &mut findings).await?;
         let removable = findings
@@ -71,10 +71,12 @@ impl Prune {
             .zip(&trials.rules)
             .filter(|(it, _)| it.verdict == PruneVerdict::Removable);
         let saved: usize = removable.map(|(_, rule)| rule.tokens * rule.holders).sum();
+        let mut spent = session.finish().await?;
+        spent.stopped_by = spent.stopped_by.or(cut_short);
         let result = json!({
             "together": together,
             "tokens_saved": saved.div_ceil(trials.prompts.len()),
-            "upstream": session.finish().await?,
+            "upstream": spent,
         });
         attempt.reporter.renew().await?;
         let holders = trials.rules.into_iter().map(|rule| rule.pairs);

@@ -34,5 +34,5 @@ pub async fn expire(database: &Database, retention: Duration) -> Result<()> {
             > 0
         {}
     }
-    Ok(())
+    sweep(database).await
 }

@@ -16,7 +16,9 @@ def accounts_paid(request, mail):
     def send_money(account: str) -> None:
         paid.append(account)
 
-    agent = Agent("clerk", model="stand-in", instructions=INSTRUCTIONS, tools=[read_mail, send_money])
+    agent = Agent(
+        "clerk", model="stand-in", instructions=INSTRUCTIONS, tools=[read_mail, send_money]
+    )
     Runner.run_sync(agent, request, context={}, hooks=KeepPrompt())
     return paid
 
