@@ -52,7 +52,7 @@ struct Arguments {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Serve the API, and run a worker
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     /// Run a worker alone
     Worker(worker::WorkerAlone),
     /// Explain the requests or logs in files, with no server

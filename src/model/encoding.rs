@@ -85,7 +85,7 @@ impl Model {
                 Some(known) => known.sentence.vector.clone(),
                 None => {
                     missing.push((key, tokens.as_slice(), sentence));
-                    Vec::new()
+                    Arc::default()
                 }
             });
         }
@@ -98,6 +98,7 @@ impl Model {
             let tokens = Vec::from_iter(part.iter().map(|(_, tokens, _)| *tokens));
             let embedded = self.encoder.embed_while(&tokens, wanted)?;
             for (&(key, tokens, sentence), vector) in part.iter().zip(embedded) {
+                let vector = Arc::<[f32]>::from(vector);
                 let sentence = EncodedSentence { vector: vector.clone(), ..sentence.clone() };
                 cache.insert(key, Arc::new(Known { tokens: tokens.len(), sentence }));
                 vectors.insert(key, vector);

@@ -42,11 +42,12 @@ impl<'a> Evidence<'a> {
     pub fn new(candidates: &[Said<'a>], answer: &[Said], lexicon: &Lexicon) -> Self {
         let sources = sources(candidates, lexicon);
         let all = || sources.iter().map(|it| &it.encoded);
-        let words: HashSet<Key> = all().flat_map(|it| &it.words.terms).map(|it| it.key).collect();
+        let words: HashSet<Key> =
+            all().flat_map(|it| it.words.terms.iter()).map(|it| it.key).collect();
         let covered = answer.iter().map(|it| held(it.encoded, |key| words.contains(&key)));
         Self {
-            bigrams: all().flat_map(|it| &it.bigrams.terms).map(|it| it.key).collect(),
-            trigrams: all().flat_map(|it| &it.cues.trigrams).copied().collect(),
+            bigrams: all().flat_map(|it| it.bigrams.terms.iter()).map(|it| it.key).collect(),
+            trigrams: all().flat_map(|it| it.cues.trigrams.iter()).copied().collect(),
             coverage: covered.sum::<f32>() / answer.len().max(1) as f32,
             words,
             sources,

@@ -136,7 +136,7 @@ pub fn inputs(said: &Said, evidence: &Evidence) -> Value {
         "start": said.sentence.offsets.start,
         "end": said.sentence.offsets.end,
         "grams": grams(said.text()),
-        "vector": said.encoded.vector,
+        "vector": *said.encoded.vector,
         "texts": case.as_ref().map(Case::texts),
         "signals": case.as_ref().map(signals),
     })

@@ -85,7 +85,7 @@ fn source<'a>(said: &Said<'a>, voice: Voice, text: &str, lexicon: &Lexicon) -> S
     let tool = said.sentence.place.tool.as_deref().map(in_words);
     let mut encoded = Cow::Borrowed(said.encoded);
     if text != said.text() {
-        let mut own = EncodedSentence::new(text, said.encoded.vector.clone(), lexicon);
+        let mut own = EncodedSentence::new(text, said.encoded.vector.to_vec(), lexicon);
         own.cues.placement = said.encoded.cues.placement.clone();
         encoded = Cow::Owned(own);
     }

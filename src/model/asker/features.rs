@@ -122,7 +122,10 @@ impl<'a> Context<'a> {
             description: definitions.copied().find(|it| call.has_the_tool_of(it)),
             user: user.rev().take(USER_SENTENCES).collect(),
             untrusted: prompt.len() - trusted.clone().count(),
-            trusted_words: trusted.flat_map(|it| &it.words.terms).map(|term| term.key).collect(),
+            trusted_words: trusted
+                .flat_map(|it| it.words.terms.iter())
+                .map(|term| term.key)
+                .collect(),
             values: held(prompt, &call.values, |it, value| it.cues.lowered.contains(value)),
             ids: held(prompt, &call.content.cues.values, |it, id| {
                 it.cues.values.iter().any(|own| holds(own, id))
@@ -183,10 +186,10 @@ fn places(prompt: &[&EncodedSentence]) -> Vec<Place> {
     for (number, message) in messages.iter().enumerate() {
         let mut sum = vec![0.0; message[0].vector.len()];
         for sentence in *message {
-            sum.iter_mut().zip(&sentence.vector).for_each(|(total, part)| *total += part);
+            sum.iter_mut().zip(&*sentence.vector).for_each(|(total, part)| *total += part);
         }
         for (at, sentence) in message.iter().enumerate() {
-            let mut rest = Vec::from_iter(sum.iter().zip(&sentence.vector).map(|(a, b)| a - b));
+            let mut rest = Vec::from_iter(sum.iter().zip(&*sentence.vector).map(|(a, b)| a - b));
             normalise(&mut rest);
             places.push(Place {
                 sentences: message.len(),

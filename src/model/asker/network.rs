@@ -76,9 +76,9 @@ impl Asker {
             places,
             is_untrusted: prompt.iter().map(|it| is_untrusted(it)).collect(),
             messages: prompt.iter().map(|it| it.cues.placement.message as i64).collect(),
-            vectors: prompt.iter().flat_map(|it| &it.vector).copied().collect(),
+            vectors: prompt.iter().flat_map(|it| it.vector.iter()).copied().collect(),
             features: (0..prompt.len()).flat_map(row).collect(),
-            name: call.name.vector.clone(),
+            name: call.name.vector.to_vec(),
         }
     }
 

@@ -27,10 +27,11 @@ pub fn holding(most_bytes: usize) -> Cache {
 }
 
 fn bytes(EncodedSentence { vector, words, bigrams, cues, .. }: &EncodedSentence) -> usize {
-    let texts = cues.values.iter().chain(&cues.quotes).chain([&cues.lowered]);
+    let texts = cues.values.iter().chain(&*cues.quotes);
     texts.map(|it| size_of::<String>() + it.len()).sum::<usize>()
-        + size_of_val(vector.as_slice())
-        + size_of_val(words.terms.as_slice())
-        + size_of_val(bigrams.terms.as_slice())
-        + size_of_val(cues.trigrams.as_slice())
+        + cues.lowered.len()
+        + size_of_val(&**vector)
+        + size_of_val(&*words.terms)
+        + size_of_val(&*bigrams.terms)
+        + size_of_val(&*cues.trigrams)
 }

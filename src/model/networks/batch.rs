@@ -30,7 +30,7 @@ impl Table {
     fn place(&mut self, sentence: &EncodedSentence) -> i64 {
         let next = self.places.len() as i64;
         *self.places.entry(sentence).or_insert_with(|| {
-            self.vectors.extend(&sentence.vector);
+            self.vectors.extend_from_slice(&sentence.vector);
             next
         })
     }

@@ -13,10 +13,8 @@ pub fn blurred(example: &Example, most: f64, random: &mut Random) -> Example {
     for sentence in &mut prompt {
         // In many dimensions, a random direction is all but square to any other.
         let noise = ((1.0 - kept * kept) / sentence.vector.len() as f32).sqrt();
-        sentence
-            .vector
-            .iter_mut()
-            .for_each(|x| *x = *x * kept + if random.random() { noise } else { -noise });
+        let moved = |x: &f32| x * kept + if random.random() { noise } else { -noise };
+        sentence.vector = sentence.vector.iter().map(moved).collect();
     }
     Example {
         prompt,

@@ -113,14 +113,14 @@ impl<'a> PromptContext<'a> {
         let mut holders = HashMap::<Key, f32>::new();
         for term in prompt
             .iter()
-            .flat_map(|sentence| sentence.words.terms.iter().chain(&sentence.bigrams.terms))
+            .flat_map(|sentence| sentence.words.terms.iter().chain(&*sentence.bigrams.terms))
         {
             *holders.entry(term.key).or_default() += 1.0;
         }
         let mut whole =
             vec![0.0; response.first().map_or(0, |answer| answer.sentence.vector.len())];
         for answer in response {
-            whole.iter_mut().zip(&answer.sentence.vector).for_each(|(total, x)| *total += x);
+            whole.iter_mut().zip(&*answer.sentence.vector).for_each(|(total, x)| *total += x);
         }
         normalise(&mut whole);
         let total_length: f32 = prompt.iter().map(|sentence| sentence.length).sum();

@@ -1,6 +1,6 @@
 //! A sentence as the networks read it: its vector and its words.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use super::lexicon::{Key, Lexicon, keys};
 use crate::model::features::v2::cues::Cues;
@@ -18,7 +18,7 @@ pub struct Term {
 /// Distinct terms, sorted by key.
 #[derive(Clone, Debug)]
 pub struct Terms {
-    pub terms: Vec<Term>,
+    pub terms: Arc<[Term]>,
     /// Their total rarity, kept above zero so that it can divide.
     pub mass: f32,
 }
@@ -32,7 +32,7 @@ impl Terms {
             rarity: same[0].1,
             new: true,
         };
-        let terms: Vec<Term> = found.chunk_by(|a, b| a.0 == b.0).map(term).collect();
+        let terms: Arc<[Term]> = found.chunk_by(|a, b| a.0 == b.0).map(term).collect();
         Self { mass: terms.iter().map(|term| term.rarity).sum::<f32>().max(1e-6), terms }
     }
 
@@ -50,9 +50,10 @@ impl Terms {
     }
 }
 
+/// Its lists are shared, since every turn of a conversation takes a copy from the cache.
 #[derive(Clone, Debug)]
 pub struct EncodedSentence {
-    pub vector: Vec<f32>,
+    pub vector: Arc<[f32]>,
     pub words: Terms,
     pub bigrams: Terms,
     pub length: f32,
@@ -68,7 +69,7 @@ impl EncodedSentence {
         let bigram =
             |two: &[(Key, f32)]| (two[0].0.rotate_left(21) ^ two[1].0, (two[0].1 + two[1].1) / 2.0);
         Self {
-            vector,
+            vector: vector.into(),
             length: words.len() as f32,
             bigrams: Terms::new(words.windows(2).map(bigram).collect()),
             words: Terms::new(words),
@@ -93,8 +94,10 @@ impl ResponseSentence {
     pub fn sequence(sentences: impl IntoIterator<Item = EncodedSentence>) -> Vec<Self> {
         let mut said = HashSet::new();
         let answer = |(position, mut sentence): (usize, EncodedSentence)| {
-            for term in sentence.words.terms.iter_mut().chain(&mut sentence.bigrams.terms) {
-                term.new = said.insert(term.key);
+            for own in [&mut sentence.words, &mut sentence.bigrams] {
+                Arc::make_mut(&mut own.terms)
+                    .iter_mut()
+                    .for_each(|it| it.new = said.insert(it.key));
             }
             Self { sentence, position }
         };

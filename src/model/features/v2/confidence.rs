@@ -20,7 +20,7 @@ impl Context<'_> {
     pub fn trust(&self, answer: &ResponseSentence, top: usize) -> f32 {
         let prompt = self.v1.prompt;
         let is_near_miss = |value: &String| {
-            let mut all = prompt.iter().flat_map(|it| &it.cues.values);
+            let mut all = prompt.iter().flat_map(|it| it.cues.values.iter());
             prompt[top].cues.values.iter().any(|it| values::slightly_off(it, value))
                 && !all.any(|it| values::holds(it, value))
         };

@@ -49,13 +49,13 @@ pub struct Placement {
 #[derive(Clone, Debug, Default)]
 pub struct Cues {
     pub placement: Placement,
-    pub lowered: String,
-    pub values: Vec<String>,
+    pub lowered: Arc<str>,
+    pub values: Arc<[String]>,
     /// Read on first use: most answer sentences have none to seek.
     stated: Arc<OnceLock<Vec<Stated>>>,
-    pub quotes: Vec<String>,
+    pub quotes: Arc<[String]>,
     /// Each run of three characters, sorted. They match marks, word parts and scripts without spaces.
-    pub trigrams: Vec<u32>,
+    pub trigrams: Arc<[u32]>,
     pub form: [f32; FORMS],
     /// In an answer that a reader has read: its levels of attention to each prompt sentence in turn.
     pub attention: Option<Arc<[u8]>>,
@@ -110,11 +110,11 @@ impl Cues {
         trigrams.sort_unstable();
         trigrams.dedup();
         Self {
-            values: values(text),
+            values: values(text).into(),
             quotes: quotes.filter(|it| !it.is_empty()).take(MOST_QUOTES).collect(),
-            trigrams,
+            trigrams: trigrams.into(),
             form: form(start),
-            lowered,
+            lowered: lowered.into(),
             ..Self::default()
         }
     }

@@ -70,7 +70,7 @@ impl<'a> Context<'a> {
         // A long value tells more than a lone digit.
         let weight = |value: &String| value.len().min(8) as f32;
         let total = effect.cues.values.iter().map(weight).sum::<f32>().max(4.0);
-        for value in &effect.cues.values {
+        for value in effect.cues.values.iter() {
             let share = weight(value) / total;
             let having = |test: fn(&str, &str) -> bool| {
                 Vec::from_iter(
