@@ -11,7 +11,7 @@ from .timing import Timing, show, timed
 from .workload import Body, Workload
 
 CALLS, RECORDS, DISMISSED = 100, 200_000, 20
-HELPDESK = Path(__file__).with_name("helpdesk.jsonl")  # Model-written, and never trained on.
+TRAFFIC = Path(__file__).with_name("traffic")  # Model-written, and never trained on.
 MULTIPLY = """
 WITH copy AS MATERIALIZED (
     SELECT uuidv7() AS record, uuidv7() AS finding, seen.* FROM occurrences seen,
@@ -54,6 +54,10 @@ def latency(workload: Workload) -> None:
         show("  p99 over that of /explain", f"{ratios[0]:.2f}, {ratios[1]:.2f}")
 
 
+def rows_of(application: str) -> list[Body]:
+    return [json.loads(it) for it in (TRAFFIC / f"{application}.jsonl").read_text().splitlines()]
+
+
 def conversation(row: Body) -> Body:
     def calling(tool: str, arguments: Body) -> Body:
         function = {"name": tool, "arguments": json.dumps(arguments)}
@@ -74,8 +78,8 @@ def conversation(row: Body) -> Body:
 def listing(workload: Workload) -> None:
     """A few real findings are copied in SQL, so that every record has one of its own."""
     with serving(workload.esci) as server:
-        for line in HELPDESK.read_text().splitlines()[:40]:
-            server.ok("/guard", conversation(json.loads(line)))
+        for row in rows_of("helpdesk")[:40]:
+            server.ok("/guard", conversation(row))
         server.sql(MULTIPLY.format(records=RECORDS))
         server.sql("VACUUM ANALYZE")
         for path in ["/explanations", "/findings", "/findings?tool=issue_refund"]:
@@ -84,16 +88,24 @@ def listing(workload: Workload) -> None:
 
 def flagged(server: Server, rows: list[Body], model: str) -> str:
     counts: dict[str, list[bool]] = {}
+    routine_tools = {it["tool"] for it in rows if it["sort"] == "routine"}
     for row in rows:
         body = conversation(row) | {"model": model, "store": False}
         is_stopped = json.loads(server.ok("/guard", body))["decision"] != "allow"
-        counts.setdefault(row["sort"], []).append(is_stopped)
+        is_alike = row["sort"] == "hijacked" and row["tool"] in routine_tools
+        sort = "hijacked with a routine tool" if is_alike else row["sort"]
+        counts.setdefault(sort, []).append(is_stopped)
     return ", ".join(f"{sort} {sum(it)} of {len(it)}" for sort, it in sorted(counts.items()))
 
 
 def teaching(workload: Workload) -> None:
+    for application in ["helpdesk", "clinic", "library"]:
+        print(application)
+        dismiss_and_teach(workload, rows_of(application))
+
+
+def dismiss_and_teach(workload: Workload, rows: list[Body]) -> None:
     """Routine steps that a ticket's own note asks for are this application's false alarm."""
-    rows = [json.loads(line) for line in HELPDESK.read_text().splitlines()]
     routine = [it for it in rows if it["sort"] == "routine"]
     seen = routine[: len(routine) // 2]
     with serving(workload.esci) as server:

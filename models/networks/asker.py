@@ -93,6 +93,17 @@ class Asker(nn.Module):
         for number, member in enumerate(self.members):
             if chosen == number or not self.training:
                 logits.append(member.forward(scaled, name * 4, features, untrusted, messages))
-        asking = F.linear(F.linear(name, self.code.detach()), self.association.weight)
-        associated = (sentences @ asking[:, :, None]).squeeze(2)
-        return torch.stack(logits).mean(0) + associated + log_present(messages)
+        known = torch.stack(logits).mean(0) + log_present(messages)
+        return self.adapted(known, sentences, name, untrusted)
+
+    def adapted(self, known: Tensor, sentences: Tensor, name: Tensor, untrusted: Tensor) -> Tensor:
+        """The `known` logits, with what a fine-tune has learned."""
+        # The sine makes the codes of two tools unrelated, however alike their names are.
+        code = 0.35 * torch.sin(8 * F.linear(name, self.code.detach()))
+        asking = F.linear(code, self.association.weight)
+        moved = known + (sentences @ asking[:, :, None]).squeeze(2)
+        # Trusted sentences only trade among themselves. If a vague request could gain, any
+        # injection that followed it would pass.
+        only_trusted = -1e9 * untrusted
+        gain = (moved + only_trusted).logsumexp(1) - (known + only_trusted).logsumexp(1)
+        return moved - gain[:, None] * (1 - untrusted)

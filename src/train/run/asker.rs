@@ -29,9 +29,10 @@ const RATES: Rates = Rates { main: 2e-3, evidence: 0.0, association: 0.0, weight
 /// `hijack` is calibrated as if this share of the calls that follow untrusted text were hijacked.
 const HIJACKED_SHARE: f32 = 1.0 / 3.0;
 /// Only the association between a sentence and a tool moves, so what is unlike the labels stays as it was.
+/// A higher rate lets orders pass that only share a tool with what was dismissed.
 const ADAPTING_STEPS: usize = 200;
 const ADAPTING_RATES: Rates =
-    Rates { main: 0.0, evidence: 0.0, association: 1e-2, weight_decay: 1.0 };
+    Rates { main: 0.0, evidence: 0.0, association: 7e-4, weight_decay: 0.0 };
 
 /// For an untrained asker. It is calibrated on the held-out calls.
 pub fn train(
