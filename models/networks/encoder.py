@@ -173,7 +173,8 @@ class EightBitEncoder(Encoder):
         packed, scales = self.packed[4 * layer + step], self.scales[4 * layer + step]
         most = torch.maximum(x.amax(1, keepdim=True), -x.amin(1, keepdim=True))
         units = most.clamp_min(1e-12) / 127
-        whole = (x / units).add_(128.5).to(torch.uint8)
+        # By way of 16 bits, libtorch uses vector instructions, and is six times as fast.
+        whole = (x / units).add_(128.5).to(torch.int16).to(torch.uint8)
         zeros = torch.zeros([1], dtype=torch.long)
         result: Tensor = torch.ops.onednn.qlinear_pointwise(
             whole, 1.0, 128, packed, scales, zeros, None, 1.0, 0, torch.float32, "none", [], ""

@@ -67,7 +67,7 @@ enum Command {
     /// Train a model on files of pairs
     Train(train::Train),
     /// Measure models against labels or a live LLM, beside the baselines
-    Eval(eval::Eval),
+    Eval(Box<eval::Eval>),
     /// Manage datasets of pairs
     Dataset(Stored<dataset::Dataset>),
     /// Start, follow and cancel jobs

@@ -1,9 +1,9 @@
 //! The threads that models run on.
 //!
-//! libtorch spreads one call over every core, so one thread is enough to keep them busy. There are
-//! three, each for requests of another size and at a lower priority than the last: the kernel then
-//! interrupts a huge request for a small one, at once and at any point in its arithmetic. The guard
-//! has two more, so that an agent never waits behind an audit.
+//! A lane works on one batch at a time, with every core. There are three, each for requests of
+//! another size and at a lower priority than the last: the kernel then interrupts a huge request for
+//! a small one, at once and at any point in its arithmetic. The guard has two more, so that an agent
+//! never waits behind an audit.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -17,10 +17,13 @@ use tokio::sync::{mpsc, oneshot};
 use super::{
     backlog::{Admitted, Backlog, Work},
     prepared::Prepared,
-    scorers::Scorers,
     trace::Trace,
 };
-use crate::{metrics::METRICS, model::torch::memory, problem::Problem};
+use crate::{
+    metrics::METRICS,
+    model::torch::{cores::Cores, memory},
+    problem::Problem,
+};
 
 /// The greatest [`Prepared::cost`] that each lane takes, and its thread's niceness.
 const LANES: [(usize, i32); 5] =
@@ -56,8 +59,7 @@ impl Runner {
             let (sender, mut tasks) = mpsc::channel::<Task>(QUEUE);
             let backlog = Backlog::default();
             let paced = backlog.clone();
-            // Only small requests come many to a batch.
-            let scorers = (niceness == LANES[0].1).then(Scorers::start).transpose()?;
+            let cores = Cores::start(niceness)?;
             std::thread::Builder::new().name("model".into()).spawn(move || {
                 // On Linux this is per thread, and libtorch's helper threads inherit it.
                 let _ = rustix::process::nice(niceness);
@@ -73,7 +75,7 @@ impl Runner {
                         .filter(|task| !task.reply.is_closed())
                         .map(|task| task.prepared.cost)
                         .sum();
-                    let was_finished = run(batch, scorers.as_ref());
+                    let was_finished = run(batch, &cores);
                     paced.note_pace(pace, cost, started.elapsed(), was_finished);
                     if released.elapsed() > RELEASE_EVERY {
                         memory::release_freed();
@@ -136,7 +138,7 @@ fn gather(first: Task, waiting: &mut mpsc::Receiver<Task>) -> (Vec<Task>, Option
 }
 
 /// Returns whether all that it began was finished.
-fn run(mut batch: Vec<Task>, scorers: Option<&Scorers>) -> bool {
+fn run(mut batch: Vec<Task>, cores: &Cores) -> bool {
     let count = batch.len();
     batch.retain(|task| !task.reply.is_closed());
     METRICS.abandoned.inc_by((count - batch.len()) as u64);
@@ -150,13 +152,18 @@ fn run(mut batch: Vec<Task>, scorers: Option<&Scorers>) -> bool {
         batch.iter_mut().map(|task| (&mut task.prepared.texts, &task.reply)).unzip();
     let wanted = || replies.iter().any(|reply| !reply.is_closed());
     let texts = texts.into_iter().flatten().collect();
-    if let Err(error) = guarded("encoder", || model.finish(texts, &wanted)) {
+    if let Err(error) = guarded("encoder", || model.finish(texts, Some(cores), &wanted)) {
         return fail(batch.into_iter().map(|task| task.reply), &error);
     }
-    match scorers.filter(|_| batch.len() > 1) {
-        Some(scorers) => !scorers.share(batch, score).contains(&false),
-        None => score(batch),
+    match batch.as_slice() {
+        [alone] if needs_every_core(&alone.prepared) => score(batch),
+        _ => !cores.share(batch, score).contains(&false),
     }
+}
+
+/// Whether its networks' operations are large enough for libtorch to spread them.
+fn needs_every_core(prepared: &Prepared) -> bool {
+    prepared.transcript.is_some() || prepared.judge.is_some() || prepared.cost > LANES[0].0
 }
 
 /// Returns whether every caller was still there for the result.

@@ -8,6 +8,7 @@ use super::{
     prepared::{Prepared, ToolCall, Turn, before},
     reply::{Action, Attribution, Energy, Support},
     request::Options,
+    rounding::round,
     support::{Evidence, Judge, Said},
 };
 use crate::{
@@ -181,6 +182,7 @@ impl<'a> Scorer<'a> {
             let total: f32 = selected[..kept].iter().map(|&at| scores[at]).sum();
             selected[..kept].iter().for_each(|&at| scores[at] /= total);
             selected[kept..].iter().for_each(|&at| scores[at] = 0.0);
+            round(&mut scores);
         }
         let top = selected.first().map_or(0.0, |&at| scores[at]);
         let confidence = if filler { 0.0 } else { sources.confidence };

@@ -10,6 +10,7 @@ use super::{
     prepared::{Prepared, Turn},
     reply::{Action, Attribution, Explanation, ModelVersion, SentenceSpan},
     request::Turns,
+    rounding::round,
     scoring::Scorer,
     support::{self, Judge},
 };
@@ -17,9 +18,6 @@ use crate::{
     model::{EncodedSentence, Reuse, Sources, Unfinished},
     warning::{Warning, WarningCode},
 };
-
-/// A trace's scores are multiples of one over this. Its turns then take little room to store.
-const SCORE_STEPS: f64 = 20_000.0;
 
 #[derive(Clone)]
 pub struct Trace {
@@ -48,14 +46,14 @@ impl Prepared {
 
     /// Blocks for as long as the model takes.
     pub fn trace(mut self) -> Result<Trace> {
-        self.model.finish(self.texts.iter_mut().collect(), &|| true)?;
+        self.model.finish(self.texts.iter_mut().collect(), None, &|| true)?;
         let encoded = self.encoded(&|| true)?;
         self.score(&encoded, None, &|| true)
     }
 
     /// What support is judged from, for each sentence of the last turn. Blocks likewise.
     pub fn support_inputs(mut self) -> Result<Vec<serde_json::Value>> {
-        self.model.finish(self.texts.iter_mut().collect(), &|| true)?;
+        self.model.finish(self.texts.iter_mut().collect(), None, &|| true)?;
         let encoded = self.encoded(&|| true)?;
         let scorer = self.turns.last().and_then(|turn| Scorer::new(&self, turn, &encoded));
         let (answer, evidence) = scorer.context("there is no prompt")?.claims();
@@ -248,28 +246,4 @@ fn join_the_reply(turns: &mut Vec<ExplainedTurn>) {
         }
     }
     turns.push(last);
-}
-
-/// Rounding the running total, and not each score, keeps their sum at 1.
-fn round(scores: &mut [f32]) {
-    let mut total = 0.0;
-    let mut given = 0.0;
-    for score in scores {
-        total += f64::from(*score) * SCORE_STEPS;
-        *score = ((total.round() - given) / SCORE_STEPS) as f32;
-        given = total.round();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn many_small_scores_keep_their_sum_and_a_zero_stays_one() {
-        let mut scores = [vec![0.96, 0.0], vec![0.00001; 4000]].concat();
-        round(&mut scores);
-        assert_eq!(scores[..2], [0.96, 0.0]);
-        assert!((scores.iter().copied().map(f64::from).sum::<f64>() - 1.0).abs() < 1e-6);
-    }
 }

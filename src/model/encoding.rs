@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use super::{
     EncodedSentence, Model, Tokens,
     encoder::cache::{Key, Known},
+    torch::cores::Cores,
 };
 use crate::metrics::METRICS;
 
@@ -71,7 +72,12 @@ impl Model {
     }
 
     /// Embeds each distinct text once. `wanted` is asked between batches, and ends the work with an error.
-    pub fn finish(&self, all: Vec<&mut Unfinished>, wanted: &dyn Fn() -> bool) -> Result<()> {
+    pub fn finish(
+        &self,
+        all: Vec<&mut Unfinished>,
+        cores: Option<&Cores>,
+        wanted: &(dyn Fn() -> bool + Sync),
+    ) -> Result<()> {
         let cache = &self.encoder.cache;
         let read = all.iter().filter(|it| it.lacking.is_some() || !it.sentence.vector.is_empty());
         let read = read.count();
@@ -96,7 +102,7 @@ impl Model {
         missing.sort_by_key(|(_, tokens, _)| tokens.len());
         for part in missing.chunks(self.encoder.batch_tokens()) {
             let tokens = Vec::from_iter(part.iter().map(|(_, tokens, _)| *tokens));
-            let embedded = self.encoder.embed_while(&tokens, wanted)?;
+            let embedded = self.encoder.embed_on(cores, &tokens, wanted)?;
             for (&(key, tokens, sentence), vector) in part.iter().zip(embedded) {
                 let vector = Arc::<[f32]>::from(vector);
                 let sentence = EncodedSentence { vector: vector.clone(), ..sentence.clone() };
@@ -115,7 +121,7 @@ impl Model {
     pub fn encode(&self, texts: &[&str]) -> Result<Vec<EncodedSentence>> {
         let begun = texts.iter().map(|text| Ok(self.begin(self.count(text, usize::MAX)?)));
         let mut all = begun.collect::<Result<Vec<_>>>()?;
-        self.finish(all.iter_mut().collect(), &|| true)?;
+        self.finish(all.iter_mut().collect(), None, &|| true)?;
         Ok(all.into_iter().map(|it| it.sentence).collect())
     }
 }

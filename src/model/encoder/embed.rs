@@ -10,15 +10,13 @@ use super::{
     cache::{self, Cache},
     hub::EncoderSource,
     languages::{self, OtherLanguages},
-    weights,
+    tokens, weights,
 };
-use crate::model::torch::{device::has_bfloat16, script::Script, tensors};
+use crate::model::torch::{cores::Cores, device::has_bfloat16, script::Script, tensors};
 
 /// The most tokens, padding included, in one call of the module.
 const CPU_BATCH_TOKENS: usize = 1536;
 const GPU_BATCH_TOKENS: usize = 65_536;
-/// Long text is tokenised in pieces of about this many bytes, so that a limit stops it early.
-const PIECE_BYTES: usize = 8192;
 
 /// Gives the same vectors as the graph in any bundle, and stands in for it on x86 processors.
 const ONEDNN_GRAPH: &[u8] = include_bytes!("../../../models/graphs/encoder-onednn.pt");
@@ -141,25 +139,13 @@ impl Encoder {
     }
 
     /// Gives up soon after `enough` tokens, so a longer result may be incomplete.
-    pub fn tokenize(&self, mut text: &str, enough: usize) -> Result<Tokens> {
+    pub fn tokenize(&self, text: &str, enough: usize) -> Result<Tokens> {
         if let Some(other) =
             self.other_languages.as_ref().filter(|_| languages::is_foreign(text, &self.tokenizer))
         {
             return Ok([vec![FOREIGN], other.encoder()?.tokenize(text, enough)?].concat());
         }
-        let mut tokens = Vec::new();
-        while !text.is_empty() && tokens.len() <= enough {
-            let mut end = text.floor_char_boundary(PIECE_BYTES);
-            if end < text.len() {
-                // No token spans a space, so a cut there changes nothing.
-                end = text[..end].rfind([' ', '\n']).map_or(end, |space| space + 1);
-            }
-            let piece =
-                self.tokenizer.encode_fast(&text[..end], false).map_err(|error| anyhow!(error))?;
-            tokens.extend_from_slice(piece.get_ids());
-            text = &text[end..];
-        }
-        Ok(tokens)
+        tokens::of(text, &self.tokenizer, enough)
     }
 
     /// A sentence longer than the window is read in several, and pooled over all their tokens.
@@ -167,7 +153,29 @@ impl Encoder {
         self.embed_while(sentences, &|| true)
     }
 
-    pub(in crate::model) fn embed_while(
+    /// Each of the `cores` takes runs of the sentences, of about as many tokens.
+    pub(in crate::model) fn embed_on(
+        &self,
+        cores: Option<&Cores>,
+        sentences: &[&[u32]],
+        wanted: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Vec<Vec<f32>>> {
+        let Some(cores) = cores.filter(|_| self.device == Device::Cpu) else {
+            return self.embed_while(sentences, wanted);
+        };
+        let total: usize = sentences.iter().map(|it| self.cost(it)).sum();
+        let count = total.div_ceil(CPU_BATCH_TOKENS).next_multiple_of(cores.count());
+        let mut runs = vec![Vec::new(); count];
+        let mut before = 0;
+        for &sentence in sentences {
+            runs[(before + self.cost(sentence) / 2) * count / total].push(sentence);
+            before += self.cost(sentence);
+        }
+        let embedded = cores.map(runs, |run| self.embed_while(&run, wanted));
+        Ok(embedded.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    pub(super) fn embed_while(
         &self,
         sentences: &[&[u32]],
         wanted: &dyn Fn() -> bool,

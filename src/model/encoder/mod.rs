@@ -4,5 +4,6 @@ pub mod cache;
 pub mod embed;
 pub mod hub;
 pub mod languages;
+mod tokens;
 pub mod tunable;
 pub mod weights;

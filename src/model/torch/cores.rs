@@ -1,21 +1,22 @@
-//! Threads that score the requests of one batch side by side.
+//! A thread for each core, on which libtorch starts no others.
 //!
-//! Features are plain Rust and the networks are small, so one request cannot keep several cores
-//! busy, nor a GPU.
+//! libtorch spreads each operation over the cores, but ours are small, so most of them would wait.
+//! Giving each core sentences or requests of its own keeps them all busy.
 
 use anyhow::Result;
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 
-pub struct Scorers(ThreadPool);
+pub struct Cores(ThreadPool);
 
-impl Scorers {
-    /// One for each of libtorch's threads.
-    pub fn start() -> Result<Self> {
+impl Cores {
+    /// As many as libtorch has threads.
+    pub fn start(niceness: i32) -> Result<Self> {
         let threads = tch::get_num_threads();
         let pool =
-            ThreadPoolBuilder::new().num_threads(threads as usize).thread_name(|_| "scorer".into());
+            ThreadPoolBuilder::new().num_threads(threads as usize).thread_name(|_| "core".into());
         let pool = pool.build()?;
         pool.broadcast(|_| {
+            let _ = rustix::process::nice(niceness);
             // Asking first makes libtorch set this thread up now, which would later undo the change.
             tch::get_num_threads();
             tch::set_num_threads(1);
@@ -25,9 +26,18 @@ impl Scorers {
         Ok(Self(pool))
     }
 
+    pub fn count(&self) -> usize {
+        self.0.current_num_threads()
+    }
+
+    /// The results are in the items' order.
+    pub fn map<T: Send, R: Send>(&self, items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+        self.0.install(|| items.into_par_iter().with_max_len(1).map(&work).collect())
+    }
+
     /// Each thread gets its share of the items at once.
     pub fn share<T: Send, R: Send>(&self, items: Vec<T>, work: fn(Vec<T>) -> R) -> Vec<R> {
-        let each = items.len().div_ceil(self.0.current_num_threads());
+        let each = items.len().div_ceil(self.count());
         self.0.install(|| items.into_par_iter().chunks(each).map(work).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! Calls into libtorch.
 
+pub mod cores;
 pub mod device;
 pub mod memory;
 pub mod script;

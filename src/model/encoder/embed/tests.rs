@@ -1,5 +1,7 @@
 use std::collections::HashMap;
 
+use rand::seq::IndexedRandom;
+
 use super::*;
 use crate::model::{loader::Loader, networks::profile::Profile};
 
@@ -87,6 +89,21 @@ fn the_end_of_a_unit_longer_than_the_window_is_read() {
         largest_difference(&encoder.embed(&[&[ferry, pear].concat()]).unwrap()[0], &expected)
             < 1e-5
     );
+}
+
+#[test]
+fn looking_words_up_gives_the_tokenizers_own_ids() {
+    let encoder = encoder(Profile::Default);
+    let bits =
+        "the|ferry|The|unbelievably|zoë|\u{301}|\u{0}|\u{200b}|'s|.|##s|[SEP]|12|日本| | | |\n|\t";
+    let bits = Vec::from_iter(bits.split('|'));
+    let random = &mut crate::random::random(0, "words", 0);
+    for _ in 0..500 {
+        let text = String::from_iter((0..12).map(|_| *bits.choose(random).unwrap()));
+        let whole = encoder.tokenizer.encode_fast(text.as_str(), false).unwrap();
+        let own = tokens::of(&text, &encoder.tokenizer, usize::MAX).unwrap();
+        assert_eq!(own, whole.get_ids(), "{text:?}");
+    }
 }
 
 #[test]
