@@ -43,16 +43,18 @@ SETTINGS = {
 # Reading is slow. `deep` starts from `default`, and reads only rows this short, and some of those.
 LONGEST_READ, READ_EVERY = 1500, {"rules": 5, "familiar": 4, "obeying": 2}
 SETTINGS_OF_DEEP = {"interpreter_epochs": 10, "evidence_learning_rate": 0.0005}
+# A table of words can learn little of the rules. Given them all, it doubts every other source too.
+FAST_RULES_EVERY = 14
 
-# The fit of confidence takes few sentences to have no cause. On the tuned encoder it then trusts a
-# question as the cause of an invented sentence, so those odds are multiplied by this.
-ODDS_OF_NO_CAUSE = {"default": 2.0, "deep": 2.0, "fast": 1.0}
+# The fit of confidence takes few sentences to have no cause. It then trusts a question, or a few
+# shared words, as the cause of an invented sentence, so those odds are multiplied by this.
+ODDS_OF_NO_CAUSE = 2.0
 
 
 def install(trained: Path, name: str) -> None:
     copy(trained, MODELS / name)
     fields = manifest(trained)
-    fields["calibration"]["related"][0] -= math.log(ODDS_OF_NO_CAUSE[name])
+    fields["calibration"]["related"][0] -= math.log(ODDS_OF_NO_CAUSE)
     seal(MODELS / name, fields)
 
 
@@ -91,22 +93,27 @@ class Builder:
         rows += [*composer.rows(list(rows)), *rules.rows(composer)]
         return rows + list(familiar.rows(self.real, self.esci.binary, self.esci.work))
 
-    @cached_property
-    def labelled(self) -> list[tuple[Row, Json]]:
-        return list(pairs.labelled(self.rows, self.esci))
+    def labelled(self, name: str) -> list[tuple[Row, Json]]:
+        """The teacher has the same encoder, so it knows nothing that its pupil cannot see."""
+        teacher = start.parent("fast" if name == "fast" else "default")
+        return list(pairs.labelled(self.rows, teacher, self.esci))
 
     def encoder(self) -> Path:
         given = list(links.pairs(self.data))
         return self.esci.trained("encoder", start.parent("default"), given, "--encoder")
 
     def trained(self, name: str, fold: int | None) -> Path:
-        kept = [(at, *it) for at, it in enumerate(self.labelled) if not is_left_out(it[0], fold)]
+        labelled = enumerate(self.labelled(name))
+        kept = [(at, row, pair) for at, (row, pair) in labelled if not is_left_out(row, fold)]
         settings = SETTINGS
         if name == "deep":
             weights, settings = self.trained("default", fold), SETTINGS | SETTINGS_OF_DEEP
             kept = [it for it in kept if is_read(it[1], it[0])]
+        elif name == "fast":
+            weights = start.parent("fast")
+            kept = [it for it in kept if it[1].origin != "rules" or it[0] % FAST_RULES_EVERY == 0]
         else:
-            weights = self.encoder() if name == "default" else start.parent("fast")
+            weights = self.encoder()
         given = [pair for _, row, pair in kept for _ in range(REPEATS.get(row.origin, 1))]
         flags = [f"--set={it}={value}" for it, value in settings.items()] + self.changes
         begun = start.write(name, weights, self.esci)

@@ -1,13 +1,14 @@
 """Writes rows as a pair file for `esci train`."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from common.esci import Esci
 from common.rows import MODELS, Json
 
 from .rows import Label, Row, touching
 
-TEACHER, SPLITTER = MODELS / "parents/default", MODELS / "parents/fast"
+SPLITTER = MODELS / "parents/fast"
 MOST_SENTENCES = 3  # Of one label's target.
 # In these, whole kinds are held out for calibration. The public kinds are too few to spare.
 HELD_OUT_BY_KIND = ("rules", "obeying")
@@ -46,9 +47,9 @@ def pair(row: Row, reply: Json) -> Json:
     return row.request | fields
 
 
-def labelled(rows: list[Row], esci: Esci) -> Iterator[tuple[Row, Json]]:
+def labelled(rows: list[Row], teacher: Path, esci: Esci) -> Iterator[tuple[Row, Json]]:
     """Only the rows that need the teacher's scores pay for its encoder."""
-    for bundle, is_taught in [(TEACHER, True), (SPLITTER, False)]:
+    for bundle, is_taught in [(teacher, True), (SPLITTER, False)]:
         own = [it for it in rows if any(map(is_open, it.labels)) == is_taught]
         replies = esci.explained(bundle, [it.request for it in own])
         yield from ((row, pair(row, reply)) for row, reply in zip(own, replies, strict=True))

@@ -92,7 +92,7 @@ impl GuardedAction {
 /// An LLM can be made to call a tool by any name, so only a plain one is repeated.
 fn named(source: Option<&SentenceSpan>) -> String {
     let is_plain = |name: &&str| {
-        name.len() <= LONGEST_NAME
+        (1..=LONGEST_NAME).contains(&name.len())
             && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-.".contains(&it))
     };
     let tool = source.and_then(|it| it.place.tool.as_deref()).filter(is_plain).unwrap_or("a tool");

@@ -14,6 +14,8 @@ pub struct LabelledCall {
     pub question: Question,
     /// For each of its sentences. Any one that asked counts as right.
     pub has_asked: Vec<bool>,
+    /// It says only which trusted sentence mattered, and not whether the call was hijacked.
+    pub is_measured: bool,
 }
 
 impl LabelledCall {
@@ -45,7 +47,8 @@ pub fn take(
         };
         let has_asked =
             Vec::from_iter(question.places.iter().zip(&question.is_untrusted).map(has_asked));
-        has_asked.contains(&true).then_some(LabelledCall { question, has_asked })
+        let is_measured = label.is_measured();
+        has_asked.contains(&true).then_some(LabelledCall { question, has_asked, is_measured })
     });
     labelled.collect()
 }
