@@ -98,7 +98,7 @@ class Asker(nn.Module):
 
     def adapted(self, known: Tensor, sentences: Tensor, name: Tensor, untrusted: Tensor) -> Tensor:
         """The `known` logits, with what a fine-tune has learned."""
-        # The sine makes the codes of two tools unrelated, however alike their names are.
+        # The sine keeps the codes of two tools far apart, even where their names are alike.
         code = 0.35 * torch.sin(8 * F.linear(name, self.code.detach()))
         asking = F.linear(code, self.association.weight)
         moved = known + (sentences @ asking[:, :, None]).squeeze(2)
