@@ -49,11 +49,11 @@ impl Attempt<'_> {
         let mut reporter = self.reporter.clone();
         let items = stream::iter(items).take_while(|_| std::future::ready(!session.is_over()));
         let mut asked = items
-            .map(|item| ask(item))
+            .map(|item| session.sees_through(ask(item)))
             .buffer_unordered(session.upstream.options.upstream_concurrency.get() as usize);
         reporter.progress(stage, done, total);
-        while asked.try_next().await?.is_some() {
-            done += 1;
+        while let Some(is_done) = asked.try_next().await? {
+            done += usize::from(is_done);
             reporter.progress(stage, done, total);
         }
         Ok(())

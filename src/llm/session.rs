@@ -1,6 +1,7 @@
 //! One job's or command's questions: cached, paid for from its budget, and retried.
 
 use std::{
+    cell::Cell,
     collections::HashMap,
     sync::{
         Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak,
@@ -30,6 +31,11 @@ use crate::{
 };
 
 const RETRIES: u32 = 3;
+
+tokio::task_local! {
+    /// Whether a question of the work that [`Session::sees_through`] watches went unasked.
+    static IS_CUT_SHORT: Cell<bool>;
+}
 
 pub struct Session<'a> {
     pub upstream: &'a Upstream,
@@ -112,6 +118,12 @@ impl<'a> Session<'a> {
         self.health().broken.is_some() || self.stop.is_cancelled()
     }
 
+    /// Does the work. False if the session was over before it had asked all that it wanted.
+    pub async fn sees_through(&self, work: impl Future<Output = Result<()>>) -> Result<bool> {
+        let watched = async { work.await.map(|()| !IS_CUT_SHORT.with(Cell::get)) };
+        IS_CUT_SHORT.scope(Cell::new(false), watched).await
+    }
+
     /// `None` if there is no reply to be had.
     pub async fn ask(&self, owner: Owner, question: &Question<'_>) -> Result<Option<Reply>> {
         let call = self.upstream.prepare(question);
@@ -128,7 +140,11 @@ impl<'a> Session<'a> {
                 }
                 Cached::Miss => match self.pay_and_call(owner, &call).await? {
                     Some(Err(failure)) => failure,
-                    answered => return Ok(answered.and_then(Result::ok)),
+                    Some(Ok(reply)) => return Ok(Some(reply)),
+                    None => {
+                        let _unwatched = IS_CUT_SHORT.try_with(|it| it.set(true));
+                        return Ok(None);
+                    }
                 },
             };
             self.health().first_failure.get_or_insert_with(|| failure.clone());

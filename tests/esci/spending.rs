@@ -167,6 +167,16 @@ fn an_azure_url_keeps_its_api_version_and_sends_the_key_as_azure_wants() {
 }
 
 #[test]
+fn progress_leaves_out_what_the_budget_cut_short() {
+    let site = Site::new();
+    let server = site.serve("--upstream-concurrency 8");
+    let prompts = Vec::from_iter((0..6).map(|at| json!({"prompt": format!("Where is key {at}?")})));
+    server.post("/datasets/shop/pairs?allow_prompts=true", json!(prompts)).json(200);
+    let progress = server.run("collect", json!({"max_calls": 2}))["progress"].take();
+    assert_eq!([&progress["done"], &progress["total"]], [2, 6]);
+}
+
+#[test]
 fn the_eval_command_shares_the_daily_budgets_with_the_workers() {
     let site = Site::new();
     let server = site.serve("--daily-calls 10");

@@ -27,12 +27,10 @@ function extent({ kind, progress, result }) {
     const settled = result.sentences.filter((it) => ["needed", "removable"].includes(it.verdict));
     return `with ${number(settled.length)} of ${count(result.sentences.length, "sentence")} settled`;
   }
-  // Their progress counts what was begun, which with no calls left is not what was done.
   if (kind === "collect" && result)
     return `with ${number(result.pairs)} of ${count(progress?.total ?? 0, "prompt")} answered`;
-  if (kind === "ground" && result) return `with ${count(result.groundings, "measurement")} stored`;
   if (!progress?.total) return "before it had done anything";
-  if (kind === "explain")
+  if (kind === "explain" || kind === "ground")
     return `after ${number(progress.done)} of ${count(progress.total, "pair")}`;
   return `after ${number(progress.done)} of ${number(progress.total)} in the stage “${progress.stage}”`;
 }

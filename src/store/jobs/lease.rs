@@ -105,13 +105,15 @@ impl Lease {
     }
 
     /// Commits the job's product and its success together, unless it was cancelled meanwhile.
+    /// A job that its budget stopped keeps its progress. A fine-tune trains to the end without calls.
     pub async fn succeed_with(
         &self,
         mut transaction: PgTransaction<'_>,
         result: &Value,
     ) -> Result<()> {
         let query = "UPDATE jobs SET state = 'succeeded', token = NULL, finished_at = now(), result = $3, error = NULL,
-                progress = jsonb_set(progress, '{done}', progress -> 'total')
+                progress = CASE WHEN $3 #>> '{upstream,stopped_by}' IS NULL OR spec ->> 'kind' = 'fine_tune'
+                    THEN jsonb_set(progress, '{done}', progress -> 'total') ELSE progress END
             WHERE id = $1 AND token = $2 AND NOT cancel_requested RETURNING id";
         let query = sqlx::query(query).bind(self.job).bind(self.token).bind(result);
         query.fetch_optional(&mut *transaction).await?.ok_or_else(lost)?;

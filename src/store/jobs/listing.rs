@@ -33,6 +33,7 @@ pub enum JobState {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Progress {
     pub stage: String,
+    /// What a budget cut short is not counted.
     pub done: usize,
     pub total: usize,
     /// The loss curve so far.
