@@ -79,3 +79,19 @@ fn exports_keep_text_as_text_and_erasure_reaches_what_a_job_recorded() {
     server.delete(&format!("/explanations/{}", record["id"].as_str().unwrap())).json(200);
     assert_eq!(site.tables_holding("enguins"), json!([]));
 }
+
+#[test]
+fn a_download_of_a_ranking_is_whole_unless_it_is_given_a_limit() {
+    let site = Site::new();
+    let server = site.serve("");
+    let prompt = Vec::from_iter((0..510).map(|at| format!("Bin {at} holds bolts.")));
+    for response in ["Puffins nest in May.", "Seals bask in June."] {
+        server.explain(json!({"prompt": prompt, "response": response, "model": "fast"}));
+    }
+    for ranking in ["influence?", "unused?max_selected=1&"] {
+        let lines = |more: &str| {
+            server.get(&format!("/aggregates/{ranking}format=jsonl{more}")).text.lines().count()
+        };
+        assert_eq!([lines(""), lines("&limit=7")], [510, 7]);
+    }
+}

@@ -26,14 +26,12 @@ export function aggregate(title, path, query, show, { control, isPaged } = {}) {
     const asked = { ...query, ...(control && { [control.control.name]: control.control.value }) };
     return { data: await get(path, { ...asked, limit: isPaged && limit }), asked };
   };
-  /** A list that has pages is exported whole. A ranking has none, and the API gives only its top. */
   const ending = (data, asked) => {
-    const isRanking = isPaged && !("next" in data);
-    const hasMore = isRanking ? data.items.length === limit : data.next;
+    const hasMore = "next" in data ? data.next : isPaged && data.items.length === limit;
     return [
       hasMore && limit < MOST_ROWS && row(button("Show more", more)),
-      data.items.length > 0 && exports(path, { ...asked, limit: isRanking && MOST_ROWS }),
-      hasMore && isRanking && quiet(`An export has the first ${MOST_ROWS} of this ranking.`),
+      data.items.length > 0 && exports(path, asked),
+      hasMore && limit === MOST_ROWS && quiet("An export has the rest too."),
     ];
   };
   const body = remote(load, ({ data, asked }) => [show(data, asked), ending(data, asked)]);

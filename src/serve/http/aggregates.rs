@@ -36,6 +36,11 @@ pub struct Download {
 }
 
 impl Download {
+    fn of(&self, mut which: Which) -> Which {
+        which.is_download = self.format.is_some();
+        which
+    }
+
     async fn or_reply<T: Serialize + Send + 'static, Row: Serialize + 'static>(
         self,
         name: &'static str,
@@ -60,7 +65,7 @@ pub async fn rank_influence(Db(database): Db, mut query: Parameters) -> Result<R
     let (filter, which, download): (_, _, Download) =
         (query.take_filter()?, query.take()?, query.take()?);
     query.finish()?;
-    let ranked = sentences::influential(&database, &filter, which).await?;
+    let ranked = sentences::influential(&database, &filter, download.of(which)).await?;
     download.or_reply("influence", SENTENCE_COLUMNS, ranked, |it| &it.items).await
 }
 
@@ -79,7 +84,7 @@ pub async fn find_unused(Db(database): Db, mut query: Parameters) -> Result<Resp
     let disuse = query.take()?;
     let download: Download = query.take()?;
     query.finish()?;
-    let ranked = sentences::unused(&database, &filter, which, disuse).await?;
+    let ranked = sentences::unused(&database, &filter, download.of(which), disuse).await?;
     download.or_reply("unused", SENTENCE_COLUMNS, ranked, |it| &it.items).await
 }
 

@@ -34,9 +34,21 @@ pub struct Which {
     /// Only sentences from this part of the prompt.
     #[param(inline)]
     source: Option<Source>,
-    /// How many to list. Default: 50.
+    /// How many to list. Default: 50, or all of them in a download.
     #[param(minimum = 1, maximum = 500)]
     limit: Option<u32>,
+    #[serde(skip)]
+    #[param(ignore)]
+    pub is_download: bool,
+}
+
+impl Which {
+    fn most(self) -> Result<usize> {
+        if self.is_download && self.limit.is_none() {
+            return Ok(usize::MAX);
+        }
+        Ok(Paging { limit: self.limit, cursor: None }.rows()? as usize - 1)
+    }
 }
 
 #[derive(Clone, Copy, Deserialize, IntoParams)]
@@ -110,7 +122,7 @@ async fn ranked(
     which: Which,
     rank: impl Fn(&Count, u32) -> Option<f64> + Send + 'static,
 ) -> Result<Recurring> {
-    let limit = Paging { limit: which.limit, cursor: None }.rows()? as usize - 1;
+    let limit = which.most()?;
     let Tally { records, counts } = Tally::of(database, filter, which.source).await?;
     let top = blocking::run(move || {
         let recurring = counts.into_iter().filter(|(_, count)| count.sent > 1);
@@ -119,7 +131,7 @@ async fn ranked(
         );
         top.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
         Result::Ok(Vec::from_iter(
-            top.into_iter().take(limit + SPARE).map(|(_, key, count)| (key, count)),
+            top.into_iter().take(limit.saturating_add(SPARE)).map(|(_, key, count)| (key, count)),
         ))
     });
     let top = top.await?;
