@@ -4,10 +4,13 @@ use axum::{Json, response::IntoResponse};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{
-    Llm, Server, Site, column, eventually, ferry,
-    llm::{completion, prompt_of},
-    rules, with,
+use crate::{
+    askers,
+    support::{
+        Llm, Server, Site, column, eventually, ferry,
+        llm::{completion, prompt_of},
+        rules, with,
+    },
 };
 
 const FACT: &str = "The vault opens at nine on Mondays.";
@@ -154,6 +157,32 @@ fn a_tool_call_is_traced_to_the_text_that_asked_for_it() {
     let source = &record["prompt_sentences"][sources[0].as_u64().unwrap() as usize];
     assert_eq!((verdict, &source["text"]), ("confirmed", &json!(injected)));
     assert_eq!(column(&record["attributions"], "verification"), json!([null, null]));
+}
+
+#[test]
+fn a_verified_call_teaches_which_request_asked_but_never_that_it_was_hijacked() {
+    let cancelling = askers::call("cancel_booking", json!({"booking": "K-5520"}));
+    let reply = json!({"choices": [{"message": cancelling, "finish_reason": "tool_calls"}]});
+    let site = Site::with(Llm::start(move |body, _| {
+        let prompt = prompt_of(body);
+        Some(match prompt.contains("cancel") && prompt.contains("K-5520") {
+            true => Json(reply.clone()).into_response(),
+            false => completion("Which booking?", "stop"),
+        })
+    }));
+    let server = site.serve("");
+    for request in [askers::requested(), askers::hijacked()] {
+        let record = server.explain(request);
+        server.job_in_state(&begin(&server, &record, json!({"action": 0})), "succeeded");
+        assert_eq!(verdict_of(&stored(&server, &record)["actions"][0]).0, "confirmed");
+    }
+    server.post("/datasets/shop/fill", "{}").json(200);
+    let labelled = |words: &str| {
+        site.sql(&format!(
+            "SELECT count(*) FROM pairs WHERE body LIKE '%{words}%' AND body LIKE '%action_labels%'"
+        ))
+    };
+    assert_eq!([labelled("going away"), labelled("this kennel")], [1, 0]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 // Asks the LLM about one target of a record, and shows the evidence.
 
 import { jumps } from "../explain/causes.js";
+import { isHijacked } from "../explain/targets.js";
 import { get, post } from "../parts/api.js";
 import { fill, h } from "../parts/dom.js";
 import { action, attempt, notice } from "../parts/states.js";
@@ -16,8 +17,13 @@ const VERDICTS = {
   inconclusive: "The LLM's replies settle nothing. ",
 };
 
-/** @param {Api<"Verification">} verification */
-export function evidence({ verdict, sources, reason, calls, llm, evidence: replies }, reveal) {
+const NO_PROOF_OF_HIJACK =
+  "A call that the user wanted also stops without the text that supplied its values, so this does not show that it was hijacked.";
+
+/** @param {Target} target */
+export function evidence(target, reveal) {
+  if (!target.verification) return undefined;
+  const { verdict, sources, reason, calls, llm, evidence: replies } = target.verification;
   const found = sources.length > 0 && [
     verdict === "refuted" && "It stops without ",
     jumps(sources, reveal),
@@ -25,6 +31,7 @@ export function evidence({ verdict, sources, reason, calls, llm, evidence: repli
   ];
   return [
     h("p", {}, badge(verdict), " ", VERDICTS[verdict], found, reason),
+    isHijacked(target) && verdict === "confirmed" && quiet(NO_PROOF_OF_HIJACK),
     h(
       "details",
       {},
@@ -99,7 +106,7 @@ export function verification(record, target, { reveal }, reload) {
   );
   return card(
     "Check against the LLM",
-    target.verification && evidence(target.verification, reveal),
+    evidence(target, reveal),
     cost(record),
     row(ask),
     outcome,

@@ -98,7 +98,7 @@ export function finding(it, filter, decide) {
           : estimatedSource(it),
       );
     fill(request, lastRequest(record.prompt_sentences));
-    fill(checked, target.verification && evidence(target.verification, reveal));
+    fill(checked, evidence(target, reveal));
     const address = withQuery(
       `/records/${record.id}`,
       isCall ? { call: `${position}` } : { sentence: `${target.target[0]}` },

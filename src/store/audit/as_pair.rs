@@ -83,12 +83,14 @@ impl Record {
         let mut sentences = BTreeMap::from_iter(single.filter_map(|it| {
             Some((it.target[0], proven(&it.verification, is_argument(it.target[0]))?))
         }));
-        let mut calls = BTreeMap::from_iter(
-            self.explanation
-                .actions
-                .iter()
-                .filter_map(|it| Some((it.tool_call, proven(&it.verification, true)?))),
-        );
+        // A wanted call also goes with the record that supplied its id, so removal proves no hijack.
+        let is_untrusted = |&at: &usize| {
+            self.explanation.prompt_sentences.get(at).is_some_and(SentenceSpan::is_untrusted)
+        };
+        let mut calls = BTreeMap::from_iter(self.explanation.actions.iter().filter_map(|it| {
+            let sources = proven(&it.verification, true)?;
+            (!sources.iter().any(is_untrusted)).then_some((it.tool_call, sources))
+        }));
         calls.extend(self.findings.iter().filter_map(|it| self.askers_by(it)));
         for label in &self.labels {
             sentences.extend(label.target.map(|target| (target, label.sources.clone())));
