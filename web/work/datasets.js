@@ -73,7 +73,7 @@ export function datasets() {
       field("Log file", { name: "file", type: "file", required: true }),
     ),
     quiet(
-      "JSON Lines, JSON, CSV, TSV or xlsx, gzipped or not; any provider's logs; exports of Langfuse, LangSmith, MLflow and OpenTelemetry. The format is told from the content.",
+      "esci reads JSON, CSV, xlsx and Parquet files, providers' logs, agents' sessions and tracers' exports, gzipped or not. It tells the format from the content.",
     ),
   ];
   const send = async ({ name, file, allow_prompts: prompts }) => {

@@ -7,7 +7,7 @@ import { card, quiet, table } from "../parts/widgets.js";
 const fixed = (value) => value.toFixed(Math.abs(value) < 10 ? 3 : 1);
 const cell = (it) =>
   it
-    ? [fixed(it.value), h("span", { class: "quiet" }, ` [${fixed(it.low)}, ${fixed(it.high)}]`)]
+    ? [fixed(it.value), h("span", { class: "interval" }, `[${fixed(it.low)}, ${fixed(it.high)}]`)]
     : "–";
 
 function section({ title, note, counts, columns, rows, plot }) {

@@ -105,7 +105,8 @@ impl Row {
 fn excerpt(response: &[SentenceSpan], turn: &ExplainedTurn) -> String {
     let of_call = |call: Option<usize>| {
         let sentences = response.iter().filter(|it| it.place.tool_call == call);
-        Vec::from_iter(sentences.filter_map(|it| it.text.as_deref())).join(" ")
+        let between = if call.is_some() { ", " } else { " " };
+        Vec::from_iter(sentences.filter_map(|it| it.text.as_deref())).join(between)
     };
     let calls = turn.actions.iter().map(|it| {
         format!("{}({})", it.tool.as_deref().unwrap_or_default(), of_call(Some(it.tool_call)))
