@@ -22,7 +22,7 @@ pub struct Labels {
     pub group: Option<Value>,
     #[serde(rename = "labels", skip_serializing_if = "Option::is_none")]
     pub citations: Option<Vec<Citation>>,
-    /// Sufficiency and comprehensiveness of each prompt sentence by itself.
+    /// The response sentence's cosine to the reply to that prompt sentence alone, and to the rest.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only: Table,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -8,15 +8,16 @@ use crate::problem::Problem;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Measure {
-    /// Agreement with labelled sources, and the calibration of confidence
+    /// Top-1 against labelled sources beside BM25, cosine and chance; and calibration, over ten bins
     Labels,
-    /// Whether confidence falls when an answer is given another prompt
+    /// The AUROC of confidence between true pairs, and answers that are given another prompt
     Unrelated,
-    /// What the LLM answers with and without the selected sentences
+    /// The paper's 4.3: what the LLM answers with and without the selected sentences. Selecting
+    /// more is rewarded, so compare methods at one --top-k
     Faithfulness,
-    /// Agreement with LLMs that are asked for scores
+    /// The paper's 4.2: agreement with LLMs that are asked for scores
     Plausibility,
-    /// The energy model's diagnostics
+    /// The paper's appendix E: the energy model's diagnostics
     Energy,
     /// How often several models name the same source
     Agreement,

@@ -1,5 +1,7 @@
 //! Streams the JSON records of a file as people save it: JSON Lines, an array, or indented
 //! objects; in UTF-8, UTF-16 or Windows-1252; with any line ends.
+//!
+//! serde_json's own stream cannot go on after a broken line, or read an array item by item.
 
 use std::{
     fs::File,

@@ -1,4 +1,5 @@
-//! Finds secrets by gitleaks' rules, and a few of our own.
+//! Finds secrets by gitleaks' rules, and a few of our own. Its engine is in Go, and for source
+//! code. This one applies the rules to prose, and to JSON within strings.
 //!
 //! `rules/gitleaks.toml` is `config/gitleaks.toml` of github.com/gitleaks/gitleaks, unchanged.
 

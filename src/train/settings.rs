@@ -1,4 +1,4 @@
-//! Hyperparameters. models/README.md gives the reason for each that the paper leaves open.
+//! Hyperparameters, with our reading of each that the paper leaves open.
 
 use std::{fmt::Display, ops::RangeInclusive};
 
@@ -46,28 +46,34 @@ pub struct Settings {
     pub lambda: f64,
     /// InfoNCE's τ.
     pub temperature: f64,
-    /// Added to a positive's energy, so that it has to win by this much.
+    /// Added to a positive's energy inside InfoNCE, so that it has to win by this much. We take
+    /// that to be the paper's missing equation 2.
     pub margin: f64,
-    /// Table 3's K: negatives for each positive.
+    /// Table 3's K: negatives for each positive. The fidelity samplers take turns to fill it.
     pub negatives: usize,
     pub samplers: Vec<Sampler>,
-    /// The share of a prompt's or response's sentences in a partial, rounded up.
+    /// The share of a prompt's or response's sentences in a partial, rounded up. Half is enough to
+    /// keep the topic, and little enough to vary.
     pub partial_share: f64,
 
-    /// Appendix C's K: relaxed samples in a mask.
+    /// Appendix C's K: relaxed samples in a mask. Most targets have one or two causes, and a larger
+    /// K covers the whole of a short prompt.
     pub selection_size: usize,
     pub gumbel_temperature: f64,
+    /// `info_nce` is softplus(−gap/τ), which reconciles equation 3 with table 4.
     pub gap_loss: GapLoss,
     pub gap_weight: f64,
     /// The weight on measured ablations, for pairs that have them.
     pub ablation_weight: f64,
-    /// Within that, the weight of `only` and `without` against that of `drop`.
+    /// Within that, the weight of `only` and `without` against that of `drop`. Drops reward copied
+    /// words, and regenerated answers reward the sentence that sets the subject.
     pub regenerated_weight: f64,
     /// The weight on `labels`, for pairs that have them and no ablations.
     pub citation_weight: f64,
 
     pub fine_tune_steps: usize,
-    /// Appendix D.1's N_ground: interpreter steps for each step of the energy model.
+    /// Appendix D.1's N_ground: interpreter steps for each step of the energy model. Groundings are
+    /// stored, so such a step costs no call and can be frequent.
     pub ground_every: usize,
     /// In fine-tuning, the weight on keeping the parent's scores for unfamiliar sentences.
     pub anchor_weight: f64,

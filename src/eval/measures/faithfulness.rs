@@ -1,4 +1,8 @@
 //! What the LLM answers with only the selected sentences, and without them (paper, 4.3 and G).
+//!
+//! Sufficiency is the target's cosine to the reply to the selected sentences, comprehensiveness is
+//! the same for the rest, and the gap is their difference. Fillers are set apart. Each method selects
+//! the sentences that have half its best score, and all share one cache of replies.
 
 use std::collections::BTreeSet;
 

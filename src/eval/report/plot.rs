@@ -1,4 +1,6 @@
 //! A section's plot, as inline SVG. The table beside it has the same figures as text.
+//!
+//! plotters fixes its colours, and a report follows the reader's light or dark theme.
 
 use maud::{Markup, html};
 

@@ -1,4 +1,13 @@
 //! A model as files: TorchScript modules, a lexicon and a manifest.
+//!
+//! | file | holds |
+//! |---|---|
+//! | `manifest.json` | A [`Manifest`] |
+//! | `encoder.pt` | The encoder's graph, without weights |
+//! | `energy.pt`, `interpreter.pt`, `asker.pt` | The trained modules |
+//! | `encoder-updates.safetensors`, `entailer-updates.safetensors` | Low-rank updates to the hub's weights |
+//! | `support.safetensors` | The weights for claims and verdicts. Without them it takes the built-in ones |
+//! | `lexicon.json` | How many training sentences held each common word, by hash |
 
 use std::{collections::BTreeMap, fs, path::Path};
 

@@ -1,4 +1,8 @@
 //! Text in, unit vectors out.
+//!
+//! In 8 bits each token has its own scale, and each sentence is padded by its own length, so a batch
+//! changes nothing. Sentences are packed end to end, and only attention pads. oneDNN is reached by
+//! PyTorch's private operators; where they are missing, esci warns and runs the plain graph.
 
 use std::path::Path;
 

@@ -1,4 +1,7 @@
 //! The architectures that training can start from. models/export.py writes their graphs.
+//!
+//! `paper` has all-mpnet-base-v2 and a width of 768, and multiplies embeddings by its masks. The
+//! others have a width of 64, and add log(mask) to attention, so that 0 equals deletion.
 
 use serde::{Deserialize, Serialize};
 

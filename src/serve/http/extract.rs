@@ -93,6 +93,7 @@ impl IntoParams for IdempotencyKey {
 }
 
 /// The query string, taken apart by several readers. [`Self::finish`] refuses what none took.
+/// serde_qs would read it as one type only.
 pub struct Parameters(Vec<(String, String)>);
 
 impl<S: Sync> FromRequestParts<S> for Parameters {

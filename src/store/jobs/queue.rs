@@ -1,4 +1,7 @@
 //! The queue: add a job, claim one, and rescue those whose worker has gone.
+//!
+//! Hours of training need both cancelling a running job and fencing off a stale worker. We found no
+//! queue for sqlx that offers both.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! Amounts, dates, times and codes, read so that one value written in two ways is still one value.
+//!
+//! Crates supply numbers in words, currencies and months' names. We found none that finds values
+//! within a sentence, and keeps how far each was rounded.
 
 mod amount;
 mod calendar;

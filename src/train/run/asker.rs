@@ -1,4 +1,7 @@
 //! Trains the asker. It takes two minutes at most, so it has no checkpoint.
+//!
+//! In a fine-tune, trusted sentences only trade shares among themselves, or else a vague request
+//! could come to excuse any injection.
 
 use anyhow::{Result, ensure};
 use rand::{RngExt, seq::IndexedRandom};

@@ -1,4 +1,6 @@
 //! Fits a model's confidence to how often its top candidate is right.
+//!
+//! It starts from the parent's fit, which stands where labels are few.
 
 use anyhow::Result;
 

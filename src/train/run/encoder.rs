@@ -1,6 +1,8 @@
 //! Tunes the encoder by low-rank updates, so that a sentence or a call lies near what caused it.
 //!
 //! It takes ten minutes at most, and has no checkpoint.
+//!
+//! It starts from the hub's weights, and a second loss keeps each vector close to where it was.
 
 use std::path::Path;
 
