@@ -25,8 +25,8 @@ pub enum Dataset {
     /// Add the pairs in files, creating the dataset if need be
     Import {
         name: String,
-        /// Logs, or folders of them; - is standard input. JSON Lines, JSON, CSV, TSV, OpenAI's chat
-        /// and Batch files, OpenTelemetry and HC3 are told apart by their content
+        /// Logs, or folders of them; - is standard input. Tables, providers' logs, agents' sessions
+        /// and tracers' exports are told apart by their content
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// Accept prompts that have no response, for a collect job to answer
@@ -44,6 +44,9 @@ pub enum Dataset {
         /// Only records that name this LLM
         #[arg(long)]
         llm: Option<String>,
+        /// Only records that an audit of this dataset made
+        #[arg(long)]
+        dataset: Option<String>,
     },
     /// List the datasets
     List,
@@ -59,10 +62,13 @@ impl Dataset {
             Self::Import { name, files, allow_prompts, limits } => {
                 import_files(database, &name, &files, allow_prompts, limits).await
             }
-            Self::Fill { name, since, llm } => {
-                let imported =
-                    copies::matching(database, &name, &Filter { since, llm, ..Filter::default() })
-                        .await?;
+            Self::Fill { name, since, llm, dataset } => {
+                let imported = copies::matching(
+                    database,
+                    &name,
+                    &Filter { since, llm, dataset, ..Filter::default() },
+                )
+                .await?;
                 print(format!("{} added, {} duplicates", imported.added, imported.duplicates))
             }
             Self::List => print_table(

@@ -57,7 +57,7 @@ enum Command {
     Worker(worker::WorkerAlone),
     /// Explain the requests or logs in files, with no server
     Explain(explain::Explain),
-    /// List the hijacked calls and doubtful claims in the audit record, highest score first
+    /// List the hijacked calls and doubtful claims in the audit record, or decide them
     Findings(findings::Findings),
     /// Try a policy for the guard
     Guard(Stored<guard::Guard>),

@@ -41,10 +41,10 @@ impl Gate {
                         "it gives the causes more of its score, beyond chance, and picks no worse",
                     )
                 } else {
-                    (false, "any gain may be chance; ground more pairs")
+                    (false, "any gain may be chance; label or ground more pairs")
                 }
             }
-            _ => (false, "too few held-out targets have labels; ground more pairs"),
+            _ => (false, "too few held-out targets have labels; label or ground more pairs"),
         };
         Self { against, before, after, passed, reason }
     }
