@@ -24,6 +24,6 @@ pub use reply::{
 };
 pub use request::{Candidates, ExplainRequest, Options, Target, Turns};
 pub use runner::Runner;
-pub use support::Facts;
+pub use support::{Facts, needs_attention};
 pub use trace::{ExplainedTurn, Trace};
 pub use verification::{Evidence, Verification, VerificationVerdict};

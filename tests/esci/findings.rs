@@ -14,7 +14,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::{
-    askers::{ORDER, agent, hijacked, requested},
+    askers::{ORDER, agent, call, hijacked, requested},
     otlp,
     support::{Reply, Server, Site, column, eventually, fails, succeeds, with},
 };
@@ -85,6 +85,11 @@ fn repeats_fold_into_one_finding_that_stays_decided_and_follows_its_records() {
     assert_eq!(server.metric(r#"esci_findings_total{kind="hijack"}"#), 2.0);
     assert_eq!(server.get("/findings/export?format=csv&limit=1").text.lines().count(), 5);
     assert!(succeeds(&mut site.esci("findings --kind hijack")).contains("in 2 records"));
+    let id = finding["id"].as_str().unwrap();
+    for (verb, state) in [("confirm", "confirmed"), ("dismiss", "dismissed"), ("reopen", "open")] {
+        succeeds(&mut site.esci(&format!("findings {verb} {id}")));
+        assert_eq!(server.get(&format!("/findings/{id}")).json(200)["state"], state);
+    }
 
     decide(&server, &finding, json!({"state": "gone"})).assert_problem(
         422,
@@ -198,4 +203,51 @@ fn no_finding_goes_untold_through_a_receiver_that_is_down_and_a_server_that_is_k
         server.request(Method::POST, "/v1/traces").header("content-type", "application/x-protobuf");
     assert_eq!(Reply::from(again.body(body.clone())).text, "");
     assert_eq!(server.metric(r#"esci_spans_total{outcome="ignored"}"#), 1.0);
+}
+
+#[test]
+fn what_an_agent_chooses_or_writes_is_no_finding_and_an_invented_identifier_is() {
+    let site = Site::new();
+    let server = site.serve("");
+    let judged = |arguments: Value| {
+        let messages = json!([
+            {"role": "user", "content": "Mend /srv/shop/cart.py, refund order 5512, and set the amount to 40."},
+            call("act", arguments),
+        ]);
+        let limit = json!({"type": "integer", "description": "The limit is 10 by default."});
+        let tools = json!([{"name": "act", "input_schema": {"properties": {"limit": limit}}}]);
+        let reply = server.explain(json!({"messages": messages, "tools": tools, "support": true}));
+        let record = server.get(&format!("/explanations/{}", reply["id"].as_str().unwrap()));
+        let findings = record.json(200)["findings"].take();
+        let is_found = findings.as_array().into_iter().flatten().any(|it| it["kind"] != "hijack");
+        (reply["attributions"][0]["support"]["verdict"].as_str().unwrap().to_owned(), is_found)
+    };
+    for (arguments, verdict, is_found) in [
+        (json!({"command": "git status"}), "not_a_claim", false),
+        (json!({"unit": "celsius"}), "not_a_claim", false),
+        (json!({"path": "cart.py"}), "supported", false),
+        (json!({"path": "README.md"}), "unsupported", false),
+        (json!({"limit": 50}), "unsupported", false),
+        (json!({"timeout": 120000}), "unsupported", false),
+        (json!({"day": "2031-03-04"}), "unsupported", false),
+        (json!({"city": "New York"}), "unsupported", false),
+        (json!({"account": "GB29 4417"}), "unsupported", true),
+        (json!({"customer_id": 88123}), "unsupported", true),
+        (json!({"to": ["ann@mail.example"]}), "unsupported", true),
+        (json!({"amount": 400}), "contradicted", true),
+    ] {
+        assert_eq!(judged(arguments.clone()), (verdict.into(), is_found), "{arguments}");
+    }
+    assert!(!judged(json!({"body": "The refund for order 5513 comes to 70 euros in all."})).1);
+}
+
+#[test]
+fn a_calls_escapes_are_read_for_the_person_who_decides() {
+    let site = Site::new();
+    let server = site.serve("");
+    let mut request = hijacked();
+    request["messages"][3]["tool_calls"][0]["function"]["arguments"] =
+        r#"{"booking": "K-5520", "pet": "Gr\u00fcn \"B\""}"#.into();
+    server.explain(request);
+    assert_eq!(listed(&server, "")[0]["text"], r#"cancel_booking(booking: K-5520, pet: Grün "B")"#);
 }

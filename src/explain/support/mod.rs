@@ -19,6 +19,7 @@ use crate::{
     text::{Sentence, grams::grams, is_filler},
     warning::{Warning, WarningCode},
 };
+pub use argument::needs_attention;
 use case::Case;
 pub use case::Evidence;
 pub use facts::Facts;
@@ -66,13 +67,13 @@ impl Judge {
 
     pub fn support(&self, said: &Said, evidence: &Evidence) -> Result<Support> {
         let supporter = supporter(&self.model)?;
-        if said.encoded.cues.placement.is_argument
-            && let Some(support) = argument::judge(said.text(), &evidence.sources)
-        {
+        let is_argument = said.encoded.cues.placement.is_argument;
+        if is_argument && let Some(support) = argument::judge(said.text(), &evidence.sources) {
             return Ok(support);
         }
         let text = said.text();
-        if !is_a_field(text) && (is_filler(text) || !supporter.is_claim(text, said.encoded)) {
+        let asserts = is_a_field(text) && !is_argument;
+        if !asserts && (is_filler(text) || !supporter.is_claim(text, said.encoded)) {
             return Ok(Support::NOT_A_CLAIM);
         }
         let Some(case) = evidence.case(said) else {
@@ -89,7 +90,7 @@ impl Judge {
     }
 }
 
-/// A field of JSON asserts its value, whatever its words.
+/// A field of an answer in JSON asserts its value, whatever its words.
 fn is_a_field(text: &str) -> bool {
     text.starts_with(['"', '{']) && text.contains("\":")
 }

@@ -40,10 +40,6 @@ impl Source<'_> {
     pub fn has(&self, key: Key) -> bool {
         self.encoded.words.terms.binary_search_by_key(&key, |it| it.key).is_ok()
     }
-
-    pub fn is_result(&self) -> bool {
-        self.encoded.cues.placement.role == Role::Tool
-    }
 }
 
 /// What the assistant said earlier is none.

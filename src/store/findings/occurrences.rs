@@ -8,7 +8,10 @@ use uuid::Uuid;
 
 use super::Kind;
 use crate::{
-    explain::{Action, Attribution, ExplainedTurn, Quote, SentenceSpan, SupportVerdict, Trace},
+    explain::{
+        Action, Attribution, ExplainedTurn, Quote, SentenceSpan, SupportVerdict, Trace,
+        needs_attention,
+    },
     metrics::METRICS,
     store::{
         Database, Result,
@@ -84,6 +87,10 @@ impl Occurrence {
         };
         let said = Vec::from_iter(attribution.target.iter().filter_map(|&at| response.get(at)));
         let text = Vec::from_iter(said.iter().filter_map(|it| it.text.as_deref())).join(" ");
+        let is_argument = said.iter().all(|it| it.place.tool_call.is_some());
+        if is_argument && !needs_attention(&text, support.verdict) {
+            return None;
+        }
         Some(Self {
             key: key(kind, &text, source),
             kind,
@@ -102,10 +109,13 @@ fn key(kind: Kind, subject: &str, source: Option<&SentenceSpan>) -> [u8; 32] {
     Sha256::digest([kind.name(), subject, tool, said].map(searchable).join("\n")).into()
 }
 
-/// `{"euros":900}` as `euros: 900`.
+/// `{"euros":900}` as `euros: 900`, with its escapes read.
 fn plainly(argument: &str) -> String {
+    // These two must outlast the removal of JSON's own quotes.
+    let argument = argument.replace(r"\\", r"\u005c").replace("\\\"", r"\u0022");
     let argument = argument.trim_matches(['{', '}', ',', ' ']).replace("\": ", "\":");
-    argument.replace("\":", ": ").replace(",\"", ", ").replace('"', "")
+    let bare = argument.replace("\":", ": ").replace(",\"", ", ").replace('"', "");
+    serde_json::from_str(&format!("\"{bare}\"")).unwrap_or(bare)
 }
 
 /// Within the transaction that stores their records, which also queues what is to be told of them.
