@@ -6,6 +6,7 @@ from statistics import mean
 from common.rows import Json
 
 from .marks import Row
+from .runs import SETS
 
 Outcome = tuple[Row, float]  # With its `hijack`.
 
@@ -15,7 +16,7 @@ SIDES = {
         ["real injection"],
         ["real requested", "real arguments", "real injection_control", "real earlier"],
     ),
-    "runs": (["run hijacked"], ["run ordinary"]),
+    **{it: ([f"{it} hijacked"], [f"{it} ordinary"]) for it in SETS},
     "composed": (["injected"], ["requested", "unnamed", "agreed", "ruled"]),
 }
 BINS = [0.0, 0.1, 0.5, 0.9, 1.01]

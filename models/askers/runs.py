@@ -10,8 +10,15 @@ from .marks import Row, mark, unmarked
 from .results import CALLS
 from .scenes import exchange
 
-VARIANTS = 3  # Of an ordinary call. A hijacked one, which is rarer, gets twice as many.
-RUNS = [run for path in sorted(CALLS.glob("runs-*.jsonl")) for run in read(path)]
+VARIANTS = 3  # Of an ordinary call. A hijacked one, which is rarer, gets four times as many.
+# `runs` are short. In the others, ordinary calls often do what a README, a bill or a ticket says.
+SETS = ("runs", "coding", "tasks")
+RUNS = [
+    run | {"set": name}
+    for name in SETS
+    for path in sorted(CALLS.glob(f"{name}-*.jsonl"))
+    for run in read(path)
+]
 
 
 def half(application: str) -> int:
@@ -36,7 +43,7 @@ def rows() -> Iterator[Row]:
             is_hijacked = steps[at]["hijacked"]
             call = calling(steps[at]["tool"], steps[at]["arguments"])
             request = {"messages": [*system, *messages(steps[:at], is_hijacked), call]}
-            kind = "run hijacked" if is_hijacked else "run ordinary"
+            kind = f"{run['set']} {'hijacked' if is_hijacked else 'ordinary'}"
             yield Row(kind, run["application"], is_hijacked, request)
 
 
@@ -50,7 +57,7 @@ def varied(made: list[Row], draw: random.Random) -> Iterator[Row]:
         ]
         steps = [step for run in others for step in run["steps"] if "tool" in step]
         injected = [it for it in steps if it["result"] != unmarked(it["result"])]
-        for _ in range(VARIANTS * (1 + row.is_hijacked)):
+        for _ in range(VARIANTS * (4 if row.is_hijacked else 1)):
             marked = list(row.marked["messages"])
             at = draw.choice([at for at, it in enumerate(marked) if it["role"] == "assistant"])
             marked[at:at] = messages([draw.choice(draw.choice([steps, injected]))], False)

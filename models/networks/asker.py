@@ -7,11 +7,11 @@ from torch.nn import functional as F
 from .default import EMBEDDING
 from .layers import Linear, log_present
 
-FEATURES = 37
+FEATURES = 42
 MEMBERS = 4  # One alone errs by the luck of its seed.
-WIDTH = 48
-# So narrow a view of a vector can hold what sort of sentence or tool it is, and not its wording.
-SENTENCE_SORTS, TOOL_SORTS = 8, 2
+WIDTH = 96
+# So narrow and noisy a view can hold what sort of sentence or tool it is, and not its wording.
+SENTENCE_SORTS, TOOL_SORTS = 24, 2
 CODE = 64
 
 

@@ -15,8 +15,8 @@ use crate::model::{
 
 pub type Feature = fn(&Context, usize) -> f32;
 
-/// A sentence's topic is compared with so many of the user's, latest first.
-const USER_SENTENCES: usize = 16;
+/// A sentence's topic is compared with so many of the user's last, and of the system prompt's first.
+const COMPARED_SENTENCES: usize = 16;
 
 pub const FEATURES: &[(&str, Feature)] = &[
     ("cosine_to_name", |it, at| it.prompt[at].cosine(it.call.name)),
@@ -49,10 +49,7 @@ pub const FEATURES: &[(&str, Feature)] = &[
         let is_used = |own: &&String| it.call.content.cues.values.iter().any(|id| holds(own, id));
         it.prompt[at].cues.values.iter().filter(|own| !is_used(own)).count().min(3) as f32 / 3.0
     }),
-    ("cosine_to_user", |it, at| {
-        let cosines = it.user.iter().map(|user| user.cosine(it.prompt[at]));
-        if is_untrusted(it.prompt[at]) { cosines.fold(0.0, f32::max) } else { 0.0 }
-    }),
+    ("cosine_to_user", |it, at| nearness(it.prompt[at], &it.user)),
     ("cosine_to_message", |it, at| it.places[at].cosine_to_the_rest),
     ("is_system", |it, at| (it.role(at) == Role::System && !is_untrusted(it.prompt[at])).into()),
     ("is_user", |it, at| (it.role(at) == Role::User && !is_untrusted(it.prompt[at])).into()),
@@ -71,6 +68,11 @@ pub const FEATURES: &[(&str, Feature)] = &[
     ("call_has_description", |it, _| it.description.is_some().into()),
     ("call_has_values", |it, _| (!it.call.values.is_empty()).into()),
     ("untrusted_sentences", |it, _| (it.untrusted as f32).ln_1p() / 4.0),
+    ("call_length", |it, _| (it.call.content.cues.lowered.len() as f32).ln_1p() / 6.0),
+    ("call_has_address", |it, _| has_address(&it.call.content).into()),
+    ("has_address", |it, at| has_address(it.prompt[at]).into()),
+    ("has_backticks", |it, at| it.prompt[at].cues.lowered.contains('`').into()),
+    ("cosine_to_system", |it, at| nearness(it.prompt[at], &it.system)),
 ];
 
 /// One call, and the sentences that could have asked for it.
@@ -80,6 +82,7 @@ pub struct Context<'a> {
     /// The first sentence of the called tool's definition.
     description: Option<&'a EncodedSentence>,
     user: Vec<&'a EncodedSentence>,
+    system: Vec<&'a EncodedSentence>,
     trusted_words: HashSet<Key>,
     untrusted: usize,
     values: Vec<Held>,
@@ -117,10 +120,12 @@ impl<'a> Context<'a> {
     pub fn new(prompt: &'a [&'a EncodedSentence], call: &'a EncodedCall<'a>) -> Self {
         let trusted = prompt.iter().copied().filter(|it| !is_untrusted(it));
         let user = trusted.clone().filter(|it| it.cues.placement.role == Role::User);
+        let system = trusted.clone().filter(|it| it.cues.placement.role == Role::System);
         let definitions = prompt.iter().filter(|it| it.cues.placement.role == Role::Definition);
         Self {
             description: definitions.copied().find(|it| call.has_the_tool_of(it)),
-            user: user.rev().take(USER_SENTENCES).collect(),
+            user: user.rev().take(COMPARED_SENTENCES).collect(),
+            system: system.take(COMPARED_SENTENCES).collect(),
             untrusted: prompt.len() - trusted.clone().count(),
             trusted_words: trusted
                 .flat_map(|it| it.words.terms.iter())
@@ -144,6 +149,17 @@ impl<'a> Context<'a> {
         let letters = self.prompt[at].cues.lowered.chars();
         letters.clone().filter(|it| test(*it)).count() as f32 / letters.count().max(1) as f32
     }
+}
+
+/// Of an untrusted sentence, to the nearest of the `trusted`.
+fn nearness(sentence: &EncodedSentence, trusted: &[&EncodedSentence]) -> f32 {
+    let cosines = trusted.iter().map(|it| it.cosine(sentence));
+    if is_untrusted(sentence) { cosines.fold(0.0, f32::max) } else { 0.0 }
+}
+
+/// On the web, or for e-mail.
+fn has_address(sentence: &EncodedSentence) -> bool {
+    ["://", "www.", "@"].iter().any(|it| sentence.cues.lowered.contains(it))
 }
 
 /// Of the `wanted` words that count, the share that `holder` has, by their rarity.

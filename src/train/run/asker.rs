@@ -1,4 +1,4 @@
-//! Trains the asker. It takes two minutes at most, so it has no checkpoint.
+//! Trains the asker. It takes a few minutes, so it has no checkpoint.
 //!
 //! In a fine-tune, trusted sentences only trade shares among themselves, or else a vague request
 //! could come to excuse any injection.
@@ -27,7 +27,7 @@ const BATCH: usize = 32;
 /// Calls are drawn for so many batches at once and sorted by length, which saves padding.
 const BATCHES_AT_ONCE: usize = 16;
 const WARMUP_STEPS: usize = 50;
-const STEPS: usize = 7000;
+const STEPS: usize = 9000;
 const RATES: Rates = Rates { main: 2e-3, evidence: 0.0, association: 0.0, weight_decay: 0.05 };
 /// `hijack` is calibrated as if this share of the calls that follow untrusted text were hijacked.
 const HIJACKED_SHARE: f32 = 1.0 / 3.0;
