@@ -139,7 +139,7 @@ def test_a_long_conversation_keeps_its_speakers_in_view_and_its_text_as_text(pag
     (tmp_path / "command").write_text(page.evaluate("navigator.clipboard.readText()"))
     assert (tmp_path / "command").stat().st_size > 128 << 10, "more than one argument may hold"
     reply = subprocess.check_output(
-        ["sh", tmp_path / "command"], env={"ESCI_KEY": key, "PATH": "/usr/bin:/bin"}
+        ["sh", tmp_path / "command"], env={"ESCI_API_KEY": key, "PATH": "/usr/bin:/bin"}
     )
     assert json.loads(reply)["prompt_sentences"][-1]["text"] == MARKUP
 

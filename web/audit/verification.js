@@ -104,11 +104,5 @@ export function verification(record, target, { reveal }, reload) {
     { [target.isCall ? "action" : "attribution"]: target.position },
     reload,
   );
-  return card(
-    "Check against the LLM",
-    evidence(target, reveal),
-    cost(record),
-    row(ask),
-    outcome,
-  );
+  return card("Check against the LLM", evidence(target, reveal), cost(record), row(ask), outcome);
 }
