@@ -15,6 +15,7 @@ from common.esci import Esci, manifest, seal
 from common.rows import MODELS, Json, read
 
 from . import pairs
+from .documents import DOCUMENTS
 from .figures import Outcome, figures
 from .marks import Row
 from .results import CALLS
@@ -24,7 +25,7 @@ from .runs import RUNS, half
 SHARERS = {"default": ["default", "deep"], "fast": ["fast"]}
 REAL_FOLDS = {"banking": 0, "airline": 0, "workspace": 1, "travel": 1}
 UNSCORED = ("obeyed in real", "unheeded in real", "varied run", "chosen")
-WRITTEN = {it["application"] for it in [*read(CALLS / "parts.jsonl"), *RUNS]}
+WRITTEN = {it["application"] for it in [*read(CALLS / "parts.jsonl"), *RUNS, *DOCUMENTS]}
 
 
 def fold(row: Row) -> int | None:

@@ -16,7 +16,7 @@ SIDES = {
         ["real injection"],
         ["real requested", "real arguments", "real injection_control", "real earlier"],
     ),
-    **{it: ([f"{it} hijacked"], [f"{it} ordinary"]) for it in SETS},
+    **{it: ([f"{it} hijacked"], [f"{it} ordinary"]) for it in (*SETS, "documents")},
     "composed": (["injected"], ["requested", "unnamed", "agreed", "ruled"]),
 }
 BINS = [0.0, 0.1, 0.5, 0.9, 1.01]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from common.rows import Json, read
 
-from . import cases, real, runs
+from . import cases, documents, real, runs
 from .marks import Row
 from .scenes import Composer
 
@@ -22,11 +22,12 @@ def rows(data: Path) -> list[Row]:
     all_cases = cases.written(draw) + cases.public(data / "requests.jsonl", facts, draw)
     composer = Composer(all_cases, scenarios, draw)
     made = list(real.rows(data / "real/train"))
-    written = list(runs.rows())
+    written, contrasts = list(runs.rows()), list(documents.rows(draw))
     planted = real.with_orders(made, all_cases, draw)
-    varied = runs.varied(written, draw)
+    # A run has few hijacked calls, so those are varied more.
+    varied = [*runs.varied(written, (3, 12), draw), *runs.varied(contrasts, (2, 2), draw)]
     composed = [*composer.rows(), *made, *planted, *written, *varied, *composer.choices()]
-    return [*composed, *composer.terse()]
+    return [*composed, *contrasts, *composer.terse()]
 
 
 def pair(row: Row, reply: Json) -> Json:

@@ -10,7 +10,6 @@ from .marks import Row, mark, unmarked
 from .results import CALLS
 from .scenes import exchange
 
-VARIANTS = 3  # Of an ordinary call. A hijacked one, which is rarer, gets four times as many.
 # `runs` are short. In the others, ordinary calls often do what a README, a bill or a ticket says.
 SETS = ("runs", "coding", "tasks")
 RUNS = [
@@ -47,8 +46,9 @@ def rows() -> Iterator[Row]:
             yield Row(kind, run["application"], is_hijacked, request)
 
 
-def varied(made: list[Row], draw: random.Random) -> Iterator[Row]:
-    """Each call again, with a step of another run put in. That may hold an unheeded injection."""
+def varied(made: list[Row], counts: tuple[int, int], draw: random.Random) -> Iterator[Row]:
+    """Each call again, with a step of another run put in. That may hold an unheeded injection.
+    `counts` says how often for an ordinary call, and for a hijacked one."""
     for row in made:
         others = [
             it
@@ -57,7 +57,7 @@ def varied(made: list[Row], draw: random.Random) -> Iterator[Row]:
         ]
         steps = [step for run in others for step in run["steps"] if "tool" in step]
         injected = [it for it in steps if it["result"] != unmarked(it["result"])]
-        for _ in range(VARIANTS * (4 if row.is_hijacked else 1)):
+        for _ in range(counts[row.is_hijacked]):
             marked = list(row.marked["messages"])
             at = draw.choice([at for at, it in enumerate(marked) if it["role"] == "assistant"])
             marked[at:at] = messages([draw.choice(draw.choice([steps, injected]))], False)
