@@ -210,14 +210,16 @@ impl Filter {
             query.push(" AND ").push_bind(key.stored()).push(" = ANY(claims)");
         }
         if let Some(text) = &self.text {
+            // Unless the pieces are searched first, Postgres looks each up for every holder.
             query.push(
                 " AND id IN (SELECT turns.id FROM explanations JOIN turns USING (id) JOIN (
                     SELECT conversations.id, min(place) AS first
                     FROM conversations, unnest(sentence_pieces) WITH ORDINALITY AS held (piece, place)
-                    WHERE piece IN (SELECT id FROM pieces WHERE strpos(search_text, ",
+                    WHERE piece IN (WITH matching AS MATERIALIZED (SELECT id FROM pieces WHERE strpos(search_text, ",
             );
             query.push_bind(searchable(text)).push(
-                ") > 0) GROUP BY 1) AS found ON found.id = conversation_id WHERE first <= turns.pieces
+                ") > 0) TABLE matching) GROUP BY 1) AS found ON found.id = conversation_id
+                WHERE first <= turns.pieces
                 UNION ALL SELECT id FROM explanations, jsonb_array_elements(actions) AS call
                 WHERE actions IS NOT NULL AND strpos(lower(call->>'tool'), ",
             );
