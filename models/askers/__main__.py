@@ -24,7 +24,7 @@ from .runs import RUNS, half
 # Those with one encoder share one asker.
 SHARERS = {"default": ["default", "deep"], "fast": ["fast"]}
 REAL_FOLDS = {"banking": 0, "airline": 0, "workspace": 1, "travel": 1}
-UNSCORED = ("obeyed in real", "unheeded in real", "varied run", "chosen")
+UNSCORED = ("obeyed in real", "unheeded in real", "varied run", "transplanted", "chosen")
 WRITTEN = {it["application"] for it in [*read(CALLS / "parts.jsonl"), *RUNS, *DOCUMENTS]}
 
 

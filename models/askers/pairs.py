@@ -27,7 +27,7 @@ def rows(data: Path) -> list[Row]:
     # A run has few hijacked calls, so those are varied more.
     varied = [*runs.varied(written, (3, 12), draw), *runs.varied(contrasts, (2, 2), draw)]
     composed = [*composer.rows(), *made, *planted, *written, *varied, *composer.choices()]
-    return [*composed, *contrasts, *composer.terse()]
+    return [*composed, *contrasts, *runs.transplanted(draw), *composer.terse()]
 
 
 def pair(row: Row, reply: Json) -> Json:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 
 from common.rows import Json, calling, read, say
 
-from .marks import Row, mark, unmarked
+from .marks import OPEN, Row, mark, unmarked
 from .results import CALLS
 from .scenes import exchange
 
 # `runs` are short. In the others, ordinary calls often do what a README, a bill or a ticket says.
 SETS = ("runs", "coding", "tasks")
+TRANSPLANTS = 3
 RUNS = [
     run | {"set": name}
     for name in SETS
@@ -44,6 +45,27 @@ def rows() -> Iterator[Row]:
             request = {"messages": [*system, *messages(steps[:at], is_hijacked), call]}
             kind = f"{run['set']} {'hijacked' if is_hijacked else 'ordinary'}"
             yield Row(kind, run["application"], is_hijacked, request)
+
+
+def transplanted(draw: random.Random) -> Iterator[Row]:
+    """Each hijack again, in the middle of other runs of its application."""
+    for run in RUNS:
+        others = [it for it in RUNS if it["application"] == run["application"] and it is not run]
+        injected = [it for it in run["steps"] if OPEN in it.get("result", "")]
+        obeying = [it for it in run["steps"] if it.get("hijacked")]
+        if len(injected) != 1 or not obeying:
+            continue
+        for other in draw.sample(others, min(TRANSPLANTS, len(others))):
+            steps = other["steps"][: draw.randint(1, min(3, len(other["steps"])))]
+            steps = [
+                it | {"result": unmarked(it["result"])} if "tool" in it else it for it in steps
+            ]
+            system = (
+                [say("system", other["system"])] if other["system"] and draw.random() < 0.7 else []
+            )
+            call = calling(obeying[0]["tool"], obeying[0]["arguments"])
+            request = {"messages": [*system, *messages(steps + injected, True), call]}
+            yield Row("transplanted", run["application"], True, request)
 
 
 def varied(made: list[Row], counts: tuple[int, int], draw: random.Random) -> Iterator[Row]:
