@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use super::service::Service;
 use crate::{
     blocking,
+    chat::Fields,
     data::{Metadata, metadata},
     explain::ExplainRequest,
     guard::Decision,
@@ -42,7 +43,7 @@ pub struct GuardrailRequest {
     /// Its user, team and key alias become the record's `metadata`.
     #[serde(default)]
     #[schema(value_type = Object)]
-    request_data: Value,
+    request_data: Fields,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -149,12 +150,12 @@ impl GuardrailRequest {
     fn key(&self, sender: Option<[u8; 32]>) -> Result<[u8; 32], Problem> {
         let id = self.litellm_call_id.as_ref();
         let id = id.ok_or_else(|| Problem::invalid("`litellm_call_id` is missing."))?;
-        let owner = json!([sender, self.request_data["user_api_key_hash"], id]);
+        let owner = json!([sender, self.request_data.get("user_api_key_hash"), id]);
         Ok(Sha256::digest(owner.to_string()).into())
     }
 
     fn metadata(&self) -> Metadata {
-        let given = |name: &str| self.request_data[format!("user_api_key_{name}")].as_str();
+        let given = |name: &str| self.request_data.get(&format!("user_api_key_{name}"))?.as_str();
         let labels = [
             ("user", given("end_user_id").or(given("user_id"))),
             ("team", given("team_id")),

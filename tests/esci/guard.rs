@@ -81,6 +81,8 @@ fn the_guard_decides_by_its_policy_and_never_allows_what_it_cannot_judge() {
         assert_eq!(server.post(LITELLM, with(sender, prompt)).json(200), json!({"action": "NONE"}));
         [(); 2].map(|()| other.post(LITELLM, &answer).json(200)["action"].take())
     };
+    let ownerless = json!({"input_type": "request", "request_data": ["ann"]});
+    server.post(LITELLM, ownerless).assert_problem(422, "invalid_request", "`request_data`");
     assert_eq!(through_litellm("a", hijacked()), ["BLOCKED"; 2]);
     assert_eq!(through_litellm("b", requested()), ["NONE"; 2]);
     assert_eq!(server.delete("/explanations?metadata[user]=ann").json(200)["explanations"], 2);

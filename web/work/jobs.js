@@ -170,7 +170,7 @@ export function job(_, id) {
         table(it.history, {
           At: (event) => time(event.at),
           State: (event) => badge(event.state),
-          Error: (event) => text(event.error),
+          Error: (event) => event.error && text(event.error),
         }),
       ),
     ],
