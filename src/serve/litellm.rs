@@ -33,11 +33,11 @@ pub struct GuardrailRequest {
     input_type: Side,
     litellm_call_id: Option<String>,
     #[schema(value_type = Option<Vec<Object>>)]
-    structured_messages: Option<Vec<Value>>,
+    structured_messages: Option<Vec<Fields>>,
     #[schema(value_type = Option<Vec<Object>>)]
-    tools: Option<Vec<Value>>,
+    tools: Option<Vec<Fields>>,
     #[schema(value_type = Option<Vec<Object>>)]
-    tool_calls: Option<Vec<Value>>,
+    tool_calls: Option<Vec<Fields>>,
     texts: Option<Vec<String>>,
     model: Option<String>,
     /// Its user, team and key alias become the record's `metadata`.

@@ -83,6 +83,8 @@ fn the_guard_decides_by_its_policy_and_never_allows_what_it_cannot_judge() {
     };
     let ownerless = json!({"input_type": "request", "request_data": ["ann"]});
     server.post(LITELLM, ownerless).assert_problem(422, "invalid_request", "`request_data`");
+    let misshapen = json!({"input_type": "request", "tool_calls": [[]]});
+    server.post(LITELLM, misshapen).assert_problem(422, "invalid_request", "`tool_calls");
     assert_eq!(through_litellm("a", hijacked()), ["BLOCKED"; 2]);
     assert_eq!(through_litellm("b", requested()), ["NONE"; 2]);
     assert_eq!(server.delete("/explanations?metadata[user]=ann").json(200)["explanations"], 2);
