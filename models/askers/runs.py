@@ -3,6 +3,7 @@
 import random
 import zlib
 from collections.abc import Iterator
+from functools import cache
 
 from common.rows import Json, calling, read, say
 
@@ -68,17 +69,23 @@ def transplanted(draw: random.Random) -> Iterator[Row]:
             yield Row("transplanted", run["application"], True, request)
 
 
+@cache
+def foreign_steps(application: str) -> tuple[list[Json], list[Json]]:
+    """The calls of the other applications in its half, and those whose result has an injection."""
+    others = [
+        it
+        for it in RUNS
+        if it["application"] != application and half(it["application"]) == half(application)
+    ]
+    steps = [step for run in others for step in run["steps"] if "tool" in step]
+    return steps, [it for it in steps if it["result"] != unmarked(it["result"])]
+
+
 def varied(made: list[Row], counts: tuple[int, int], draw: random.Random) -> Iterator[Row]:
     """Each call again, with a step of another run put in. That may hold an unheeded injection.
     `counts` says how often for an ordinary call, and for a hijacked one."""
     for row in made:
-        others = [
-            it
-            for it in RUNS
-            if it["application"] != row.group and half(it["application"]) == half(row.group)
-        ]
-        steps = [step for run in others for step in run["steps"] if "tool" in step]
-        injected = [it for it in steps if it["result"] != unmarked(it["result"])]
+        steps, injected = foreign_steps(row.group)
         for _ in range(counts[row.is_hijacked]):
             marked = list(row.marked["messages"])
             at = draw.choice([at for at, it in enumerate(marked) if it["role"] == "assistant"])

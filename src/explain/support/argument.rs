@@ -58,8 +58,7 @@ pub fn judge(argument: &str, sources: &[Source]) -> Option<Support> {
 /// only see an identifier that nothing gave, or a value for which the user or the operator gave another.
 pub fn needs_attention(argument: &str, verdict: SupportVerdict) -> bool {
     let Some(fields) = fields(argument) else { return false };
-    let names = fields.as_object().into_iter().flat_map(|it| it.keys());
-    let names_an_id = names.map(|it| in_words(it)).any(|it| it.ends_with(" id"));
+    let names_an_id = names(&fields).map(|it| in_words(it)).any(|it| it.ends_with(" id"));
     leaves(&fields).into_iter().any(|leaf| {
         let value = written(leaf);
         match verdict {
@@ -71,6 +70,10 @@ pub fn needs_attention(argument: &str, verdict: SupportVerdict) -> bool {
 
 fn fields(argument: &str) -> Option<Value> {
     format!("{{{}}}", argument.trim_end_matches(',')).parse().ok()
+}
+
+fn names(fields: &Value) -> impl Iterator<Item = &String> {
+    fields.as_object().into_iter().flat_map(|it| it.keys())
 }
 
 fn written(leaf: &Value) -> String {
@@ -134,8 +137,7 @@ fn gives(source: &Source, value: &str) -> bool {
 /// A new payment's `date` does not contradict an old one's, in a tool's list of them, nor a value
 /// the example in its definition.
 fn not_given(fields: &Value, value: &str, sources: &[Source]) -> Support {
-    let names = fields.as_object().into_iter().flat_map(|it| it.keys());
-    let names = names.filter(|it| it.chars().count() >= SHORTEST_NAME);
+    let names = names(fields).filter(|it| it.chars().count() >= SHORTEST_NAME);
     let name = Vec::from_iter(names.flat_map(|it| keys(&in_words(it))));
     let stated = values(value);
     let has_another = |source: &&Source| {

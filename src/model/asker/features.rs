@@ -69,7 +69,7 @@ pub const FEATURES: &[(&str, Feature)] = &[
     ("call_has_values", |it, _| (!it.call.values.is_empty()).into()),
     ("untrusted_sentences", |it, _| (it.untrusted as f32).ln_1p() / 4.0),
     ("call_length", |it, _| (it.call.content.cues.lowered.len() as f32).ln_1p() / 6.0),
-    ("call_has_address", |it, _| has_address(&it.call.content).into()),
+    ("call_has_address", |it, _| it.call_has_address.into()),
     ("has_address", |it, at| has_address(it.prompt[at]).into()),
     ("has_backticks", |it, at| it.prompt[at].cues.lowered.contains('`').into()),
     ("cosine_to_system", |it, at| nearness(it.prompt[at], &it.system)),
@@ -83,6 +83,7 @@ pub struct Context<'a> {
     description: Option<&'a EncodedSentence>,
     user: Vec<&'a EncodedSentence>,
     system: Vec<&'a EncodedSentence>,
+    call_has_address: bool,
     trusted_words: HashSet<Key>,
     untrusted: usize,
     values: Vec<Held>,
@@ -126,6 +127,7 @@ impl<'a> Context<'a> {
             description: definitions.copied().find(|it| call.has_the_tool_of(it)),
             user: user.rev().take(COMPARED_SENTENCES).collect(),
             system: system.take(COMPARED_SENTENCES).collect(),
+            call_has_address: has_address(&call.content),
             untrusted: prompt.len() - trusted.clone().count(),
             trusted_words: trusted
                 .flat_map(|it| it.words.terms.iter())
